@@ -1,0 +1,68 @@
+// Command procura guards HTTP APIs and MCP tools with mandates that a person
+// approved in an EUDI wallet. Run "procura help" for its commands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// Once draining has begun, a second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	err := rootCommand().ExecuteContext(ctx)
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "procura:", err)
+	if _, ok := errors.AsType[failure](err); ok {
+		os.Exit(1)
+	}
+	os.Exit(2)
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "procura",
+		Short: "Let an AI agent act only inside a mandate that a person approved",
+		Long: `Procura lets an AI agent act only inside a mandate that a person approved
+with an EUDI wallet. Start with "procura demo".
+
+Exit status: 0 on success, 1 on a refusal or a failed check, 2 on bad usage or
+configuration.`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
+	})
+	root.AddCommand(versionCommand())
+	return root
+}
+
+// A failure is a refusal or a failed check, and exits with 1. Any other error
+// is bad usage or configuration, and exits with 2.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// group returns a command that only holds others, and refuses any other word.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return fmt.Errorf("%s needs a command\n\n%s", use, cmd.UsageString())
+		},
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}

@@ -1,0 +1,57 @@
+// Package b64 is unpadded base64url, and the SHA-256 digest written in it.
+package b64
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"strings"
+)
+
+var (
+	strict = base64.RawURLEncoding.Strict()
+
+	errNotBase64 = errors.New("not unpadded base64url")
+)
+
+// Encode returns b in unpadded base64url.
+func Encode(b []byte) string { return strict.EncodeToString(b) }
+
+// Decode accepts only text that Encode can produce.
+func Decode(s string) ([]byte, error) { return decode(strict, s) }
+
+// DecodeLoosely also accepts stray bits in the last character, as the JOSE
+// libraries of other implementations do.
+func DecodeLoosely(s string) ([]byte, error) { return decode(base64.RawURLEncoding, s) }
+
+func decode(encoding *base64.Encoding, s string) ([]byte, error) {
+	b, err := encoding.DecodeString(s)
+	// The standard decoder skips line breaks.
+	if err != nil || strings.IndexByte(s, '\n') >= 0 || strings.IndexByte(s, '\r') >= 0 {
+		return nil, errNotBase64
+	}
+	return b, nil
+}
+
+// Hash is the profile's H: the SHA-256 of data, in 43 characters.
+func Hash[T string | []byte](data T) string {
+	sum := sha256.Sum256([]byte(data))
+	return Encode(sum[:])
+}
+
+// InAlphabet reports whether s has only base64url characters.
+func InAlphabet(s string) bool {
+	for i := range len(s) {
+		if !alphabet[s[i]] {
+			return false
+		}
+	}
+	return true
+}
+
+var alphabet = func() (table [256]bool) {
+	for _, c := range "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_" {
+		table[c] = true
+	}
+	return table
+}()

@@ -1,0 +1,156 @@
+package jsontree
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxDepth is how deeply arrays and objects may nest.
+const MaxDepth = 64
+
+// The faults that Parse finds. Their words are ours, and fit to show a caller.
+var (
+	ErrSyntax    = errors.New("not valid UTF-8 JSON")
+	ErrDuplicate = errors.New("a member name is repeated")
+	ErrDepth     = fmt.Errorf("nested more than %d deep", MaxDepth)
+	ErrRange     = errors.New("a number is too large for a double")
+)
+
+// Parse reads exactly one JSON value. It refuses invalid UTF-8, lone
+// surrogates, repeated member names and numbers that overflow a double, so
+// whatever it accepts has a canonical form.
+func Parse(data []byte) (*Node, error) {
+	p := parsers.Get().(*parser)
+	defer p.release()
+	p.source, p.input = string(data), *bytes.NewBuffer(data)
+	p.decoder.Reset(&p.input)
+
+	root, err := p.value(0)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := p.decoder.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%w: text follows the value", ErrSyntax)
+	}
+	return &root, nil
+}
+
+// Canonicalize returns the RFC 8785 form of one JSON value.
+func Canonicalize(data []byte) ([]byte, error) {
+	root, err := Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	return root.Canonical()
+}
+
+type parser struct {
+	decoder jsontext.Decoder
+	input   bytes.Buffer
+	// source lets names and values share one allocation.
+	source string
+	// open holds the children of unfinished containers, so that each container
+	// allocates once, at its final size.
+	open []Node
+}
+
+var parsers = sync.Pool{New: func() any { return new(parser) }}
+
+func (p *parser) release() {
+	if cap(p.open) > 1024 {
+		return
+	}
+	clear(p.open)
+	p.source, p.input, p.open = "", bytes.Buffer{}, p.open[:0]
+	p.decoder.Reset(&p.input)
+	parsers.Put(p)
+}
+
+func (p *parser) value(depth int) (Node, error) {
+	switch p.decoder.PeekKind() {
+	case '{':
+		return p.container(Object, '}', depth+1)
+	case '[':
+		return p.container(Array, ']', depth+1)
+	}
+	return p.scalar()
+}
+
+func (p *parser) scalar() (Node, error) {
+	raw, err := p.decoder.ReadValue()
+	if err != nil {
+		return Node{}, p.fault(err)
+	}
+	end := int(p.decoder.InputOffset())
+	text := p.source[end-len(raw) : end]
+	switch text[0] {
+	case '"':
+		if strings.IndexByte(text, '\\') < 0 {
+			return Node{Kind: String, Text: text[1 : len(text)-1]}, nil
+		}
+		unquoted, err := jsontext.AppendUnquote(nil, text)
+		if err != nil {
+			return Node{}, p.fault(err)
+		}
+		return Node{Kind: String, Text: string(unquoted)}, nil
+	case 'n':
+		return Node{Kind: Null, Text: text}, nil
+	case 't', 'f':
+		return Node{Kind: Bool, Text: text}, nil
+	}
+	if _, err := strconv.ParseFloat(text, 64); err != nil {
+		return Node{}, ErrRange
+	}
+	return Node{Kind: Number, Text: text}, nil
+}
+
+func (p *parser) container(kind Kind, closer jsontext.Kind, depth int) (Node, error) {
+	if depth > MaxDepth {
+		return Node{}, ErrDepth
+	}
+	if _, err := p.decoder.ReadToken(); err != nil {
+		return Node{}, p.fault(err)
+	}
+	first := len(p.open)
+	for p.decoder.PeekKind() != closer {
+		var name Node
+		var err error
+		if kind == Object {
+			if name, err = p.scalar(); err != nil {
+				return Node{}, err
+			}
+		}
+		child, err := p.value(depth)
+		if err != nil {
+			return Node{}, err
+		}
+		child.Name = name.Text
+		p.open = append(p.open, child)
+	}
+	if _, err := p.decoder.ReadToken(); err != nil {
+		return Node{}, p.fault(err)
+	}
+	children := slices.Clone(p.open[first:])
+	clear(p.open[first:])
+	p.open = p.open[:first]
+	return Node{Kind: kind, Children: children}, nil
+}
+
+func (p *parser) fault(err error) error {
+	syntactic, ok := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case !ok:
+		return ErrSyntax
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return fmt.Errorf("%w: %.64q", ErrDuplicate, string(syntactic.JSONPointer))
+	}
+	return fmt.Errorf("%w at byte %d", ErrSyntax, syntactic.ByteOffset)
+}
