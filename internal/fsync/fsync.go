@@ -1,0 +1,38 @@
+// Package fsync makes files, and their names, survive a loss of power.
+package fsync
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// Dir makes the creation or removal of a file in dir durable.
+func Dir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil // A folder cannot be flushed there.
+	}
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// MkdirAll durably creates dir and its missing parents, for their owner only.
+func MkdirAll(dir string) error {
+	dir = filepath.Clean(dir)
+	parent := filepath.Dir(dir)
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := MkdirAll(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return Dir(parent)
+}
