@@ -1,0 +1,115 @@
+package binding
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/jsontree"
+	"github.com/procura/procura/mandate"
+)
+
+// Arguments are one call, parsed: what its invocation must hash, and what a
+// [Reader] finds values in.
+type Arguments struct {
+	hash      string
+	hashed    *jsontree.Node
+	mediaType string
+	body      document
+	// query has no root in a tool call.
+	query      document
+	cleanQuery bool
+}
+
+// ReadHTTP parses a request whose target has passed [CheckTarget] and whose
+// body, unless empty, must be in the given format.
+func ReadHTTP(method, target string, header http.Header, body []byte, format Format) (*Arguments, error) {
+	method = strings.ToUpper(method)
+	path, rawQuery, _ := strings.Cut(target, "?")
+	members := []jsontree.Node{
+		{Name: "body", Kind: jsontree.Null, Text: "null"},
+		{Name: "media_type", Kind: jsontree.Null, Text: "null"},
+		stringMember("method", method),
+		stringMember("path", path),
+		{},
+	}
+	a := &Arguments{body: document{format: cmp.Or(format, JSON)}, query: document{root: &members[4], format: Form}}
+	members[4], a.cleanQuery = parsePairs(rawQuery)
+	members[4].Name = "query"
+
+	if len(body) > 0 {
+		if method == http.MethodGet || method == http.MethodHead {
+			return nil, mandate.BodyNotAllowed.Refuse("a %s request may not have a body", method)
+		}
+		var err error
+		if a.mediaType, err = mediaTypeOf(header, a.body.format); err != nil {
+			return nil, err
+		}
+		if members[0], err = a.body.parse(body); err != nil {
+			return nil, mandate.MalformedBody.Refuse("the body: %v", err)
+		}
+		members[0].Name, members[1] = "body", stringMember("media_type", a.mediaType)
+	}
+	return a.seal(&jsontree.Node{Kind: jsontree.Object, Children: members})
+}
+
+// ReadTool parses the arguments of an MCP tool call. Absent or null arguments
+// count as {}.
+func ReadTool(arguments []byte) (*Arguments, error) {
+	if len(arguments) == 0 || string(arguments) == "null" {
+		arguments = []byte("{}")
+	}
+	root, err := parseJSON(arguments)
+	if err != nil {
+		return nil, mandate.MalformedBody.Refuse("the arguments: %v", err)
+	}
+	if root.Kind != jsontree.Object {
+		return nil, mandate.MalformedBody.Refuse("the arguments must be an object")
+	}
+	a := &Arguments{body: document{root: root, format: JSON}, cleanQuery: true}
+	return a.seal(root)
+}
+
+func (a *Arguments) seal(hashed *jsontree.Node) (*Arguments, error) {
+	canonical, err := hashed.Canonical()
+	if err != nil {
+		return nil, mandate.MalformedBody.Refuse("the arguments have no canonical form").Because(err)
+	}
+	a.hashed, a.hash = hashed, b64.Hash(canonical)
+	return a, nil
+}
+
+// Hash returns the args_hash that the call's invocation must carry.
+func (a *Arguments) Hash() string { return a.hash }
+
+// MediaType returns the Content-Type to forward, which is the one that was
+// hashed. It is empty if there is no body.
+func (a *Arguments) MediaType() string { return a.mediaType }
+
+// Lookup returns, in the form of RFC 8785, the value at an RFC 6901 pointer
+// into what was hashed: a tool's arguments, or a request's method, path, query,
+// media_type and body. It returns nil if there is none. "*" is a plain name here.
+func (a *Arguments) Lookup(pointer string) (jsontext.Value, error) {
+	steps, err := splitPointer(pointer)
+	if err != nil {
+		return nil, mandate.RequestUnmapped.Refuse("%v", err)
+	}
+	hashed, node := document{format: JSON}, a.hashed
+	for _, step := range steps {
+		switch {
+		case node == a.query.root && !a.cleanQuery:
+			return nil, mandate.MalformedBody.Refuse("the query " + uncleanPairs)
+		case node == a.query.root:
+			node, err = a.query.field(step)
+		default:
+			node, err = hashed.child(node, step)
+		}
+		if node == nil || err != nil {
+			return nil, err
+		}
+	}
+	return node.Canonical()
+}
