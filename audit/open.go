@@ -46,7 +46,7 @@ func Open(dir string, opts Options) (*Log, error) {
 		keyID:        keyID,
 		segmentBytes: cmp.Or(max(0, opts.SegmentBytes), 64<<20),
 		now:          opts.Now,
-		lock:         flock.New(filepath.Join(dir, ".lock"), flock.SetPermissions(0o600)),
+		lock:         flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o600)),
 		disk:         disk{dir: dir},
 		wake:         make(chan struct{}, 1),
 		stopSigner:   make(chan struct{}),

@@ -1,0 +1,173 @@
+package ledger
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/procura/procura/audit"
+	"github.com/procura/procura/store"
+)
+
+// The audit events that change the ledger.
+const (
+	eventAdmission      = "admission"
+	eventRepeat         = "repeat"
+	eventSettlement     = "settlement"
+	eventReconciliation = "reconciliation"
+	eventRevocation     = "revocation"
+	eventEnrolment      = "enrolment"
+	eventPosition       = "ledger_position"
+)
+
+// written says where in the store's history an event's write stands.
+type written struct {
+	Partition int   `json:"partition"`
+	Mark      int64 `json:"mark,omitzero"`
+}
+
+// A position sums up the log before it, so that a start reads only the tail.
+type position struct {
+	// Marks has one entry per partition, once the log holds a change.
+	Marks []int64 `json:"marks,omitempty"`
+	// Peers are the other gateways seen, whose logs a rebuild needs too.
+	Peers []string `json:"peers,omitempty"`
+}
+
+func (position) EventName() string { return eventPosition }
+
+func (p position) hasHistory() bool { return p.Marks != nil }
+
+func (p *position) raise(partition int, mark int64) {
+	if p.Marks == nil {
+		p.Marks = make([]int64, store.Partitions)
+	}
+	if partition >= 0 && partition < store.Partitions {
+		p.Marks[partition] = max(p.Marks[partition], mark)
+	}
+}
+
+// lastPosition reads a log backward as far as its last position but one. A
+// write acknowledged while the last one was being taken can be logged before it.
+func lastPosition(dir string) (position, error) {
+	var last position
+	positions := 0
+	for record, err := range audit.Backward(dir) {
+		if err != nil {
+			return last, err
+		}
+		var event struct {
+			written
+			position
+		}
+		switch record.Event {
+		case eventPosition:
+			positions++
+		case eventAdmission, eventRepeat, eventSettlement, eventReconciliation, eventRevocation, eventEnrolment:
+		default:
+			continue
+		}
+		if err := record.Decode(&event); err != nil {
+			return last, fmt.Errorf("audit record %d in %s: %w", record.Seq, dir, err)
+		}
+		if record.Event != eventPosition {
+			last.raise(event.Partition, event.Mark)
+		}
+		for partition, mark := range event.Marks {
+			last.raise(partition, mark)
+		}
+		last.Peers = append(last.Peers, event.Peers...)
+		if positions == 2 {
+			break
+		}
+	}
+	return last, nil
+}
+
+// positionInterval is how many records make the next position due.
+const positionInterval = 20_000
+
+type journalState struct {
+	hasHistory, stale atomic.Bool
+	// positionSeq is where in the log the last position stands.
+	positionSeq, lastSeq atomic.Uint64
+	// recording orders positions, each of which must be taken after the last.
+	recording sync.Mutex
+
+	mu    sync.Mutex
+	peers map[string]bool
+}
+
+func (j *journalState) meet(gateways map[string]string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for id := range gateways {
+		j.peers[id] = true
+	}
+}
+
+func (j *journalState) positionIsDue() bool {
+	return j.stale.Load() || j.lastSeq.Load() > j.positionSeq.Load()+positionInterval
+}
+
+func (l *Ledger) resume(past position) {
+	l.journal.hasHistory.Store(past.hasHistory())
+	l.journal.peers = make(map[string]bool)
+	for _, id := range past.Peers {
+		l.journal.peers[id] = true
+	}
+	for p, mark := range past.Marks {
+		l.partitions[p].mark = mark
+	}
+}
+
+func (l *Ledger) recordPosition() error {
+	if l.log == nil {
+		return nil
+	}
+	j := &l.journal
+	j.recording.Lock()
+	defer j.recording.Unlock()
+	j.stale.Store(false)
+
+	var now position
+	j.mu.Lock()
+	delete(j.peers, l.id)
+	now.Peers = slices.Sorted(maps.Keys(j.peers))
+	j.mu.Unlock()
+	if j.hasHistory.Load() {
+		for p := range l.partitions {
+			_, mark := l.partitions[p].state()
+			now.raise(p, mark)
+		}
+	}
+	at, err := l.log.Commit(now)
+	if err != nil {
+		j.stale.Store(true)
+		return err
+	}
+	j.positionSeq.Store(at.Seq)
+	return nil
+}
+
+// commit logs a change and waits until the record is durable.
+func (l *Ledger) commit(event audit.Event) (audit.Position, error) {
+	if l.log == nil {
+		return audit.Position{}, nil
+	}
+	l.journal.hasHistory.Store(true)
+	at, err := l.log.Commit(event)
+	l.journal.lastSeq.Store(at.Seq)
+	return at, err
+}
+
+// Trail adds an event to the ledger's audit log, if it has one, without waiting
+// for the disk. It suits what a crash may lose without loosening any limit.
+func (l *Ledger) Trail(event audit.Event) {
+	if l.log != nil {
+		at, _ := l.log.Append(event)
+		l.journal.lastSeq.Store(at.Seq)
+	}
+}

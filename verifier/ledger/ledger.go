@@ -1,0 +1,165 @@
+// Package ledger keeps what a verifier must remember: spent nonces, idempotency
+// keys, what each mandate has used, and local revocations and enrolments. Its
+// rules are written once, over any [store.Store].
+//
+// [Ledger.Admit] checks and reserves in one atomic, durable transaction, and
+// [Hold.Settle] resolves the reservation in another. An error from the store
+// never lets a call through and never gives budget back.
+//
+// Each change is also written to the audit log, after the store. So the logs of
+// all gateways can rebuild the ledger ([Recover]), erring only toward counting
+// too much, and each gateway can tell when the store has lost its writes.
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/procura/procura/audit"
+	"github.com/procura/procura/mandate"
+	"github.com/procura/procura/store"
+)
+
+// Options are the settings of [Open].
+type Options struct {
+	// Log receives every change. Without one nothing can be rebuilt, and a store
+	// that lost data while the process was down goes unnoticed.
+	Log *audit.Log
+	// Create makes the ledger if neither the store nor the log has seen one. Set
+	// it only for a store that no other process uses; a shared one needs [Init].
+	Create bool
+	// Logger hears of trouble with the store. The default is slog's.
+	Logger *slog.Logger
+	// Now is the clock. The default is time.Now.
+	Now func() time.Time
+}
+
+// A Ledger is one gateway's handle on the ledger in a store. It is safe for
+// concurrent use.
+type Ledger struct {
+	store  store.Store
+	log    *audit.Log
+	logger *slog.Logger
+	now    func() time.Time
+
+	// id is this gateway's name in the roster, and writerKey counts its writes.
+	id, writerKey string
+	partitions    [store.Partitions]partition
+	journal       journalState
+	health        atomic.Pointer[error]
+
+	closing    chan struct{}
+	background sync.WaitGroup
+}
+
+// Open joins the ledger in s. It fails with [ErrNoLedger] or [ErrLost] rather
+// than start from a fresh budget. The caller still owns the store and the log,
+// and closes them after the ledger.
+func Open(ctx context.Context, s store.Store, opts Options) (*Ledger, error) {
+	l := &Ledger{
+		store: s, log: opts.Log, now: opts.Now, logger: cmp.Or(opts.Logger, slog.Default()),
+		id: rand.Text(), closing: make(chan struct{}),
+	}
+	if l.now == nil {
+		l.now = time.Now
+	}
+	var past position
+	if l.log != nil {
+		var err error
+		if past, err = lastPosition(l.log.Dir()); err != nil {
+			return nil, err
+		}
+		l.id = l.log.ID()
+	}
+	l.writerKey = writerKey(l.id)
+	l.resume(past)
+	if opts.Create && !past.hasHistory() {
+		if err := create(ctx, s); err != nil && !errors.Is(err, ErrExists) {
+			return nil, err
+		}
+	}
+	if err := l.probe(ctx); err != nil && !errors.Is(err, errWaiting) {
+		return nil, err
+	}
+	if err := l.recordPosition(); err != nil {
+		return nil, err
+	}
+	l.background.Go(l.watch)
+	return l, nil
+}
+
+// Err returns nil if, when last looked at, the whole ledger could admit calls.
+// It is at most about a second old.
+func (l *Ledger) Err() error { return *l.health.Load() }
+
+// Close finishes the settlements under way and leaves the roster, so that other
+// gateways will not wait for this one. Call it after the last call has settled.
+func (l *Ledger) Close() error {
+	close(l.closing)
+	l.background.Wait()
+	err := eachPartition(func(p int) error { return l.leave(context.Background(), p) })
+	if err != nil {
+		l.logger.Warn("this gateway stays registered; if the store restarts, the others will wait for it", "error", err)
+	}
+	return l.recordPosition()
+}
+
+// persist repeats a write that must not be dropped until it succeeds or the
+// ledger closes. Until then the reservation counts, which is the safe side.
+func (l *Ledger) persist(delay time.Duration, write func(context.Context) error) {
+	l.background.Go(func() {
+		for {
+			if delay > 0 {
+				select {
+				case <-time.After(delay):
+				case <-l.closing:
+					_ = write(context.Background())
+					return
+				}
+			}
+			if write(context.Background()) == nil {
+				return
+			}
+			delay = retryDelay
+		}
+	})
+}
+
+const retryDelay = 500 * time.Millisecond
+
+// unavailable is the refusal for any trouble with the store.
+func unavailable(cause error) *mandate.Refusal {
+	detail := "the ledger's store cannot be reached; sign the call again later"
+	switch {
+	case errors.Is(cause, ErrLost), errors.Is(cause, ErrNoLedger):
+		detail = "the ledger has lost data; nothing runs until the operator rebuilds it with procura ledger recover"
+	case errors.Is(cause, errWaiting):
+		detail = "the ledger's store has restarted and is being checked; sign the call again shortly"
+	case errors.Is(cause, store.ErrForgetful):
+		detail = "the ledger's store is not set up to keep its data; nothing runs until the operator corrects it"
+	}
+	return mandate.Internal.Refuse("%s", detail).Because(cause)
+}
+
+// eachPartition runs f for all partitions at once, so that they share the
+// store's commits, and returns the gravest error.
+func eachPartition(f func(partition int) error) error {
+	var errs [store.Partitions]error
+	var wg sync.WaitGroup
+	for p := range store.Partitions {
+		wg.Go(func() { errs[p] = f(p) })
+	}
+	wg.Wait()
+	for _, err := range errs {
+		if err != nil && !errors.Is(err, errWaiting) {
+			return err
+		}
+	}
+	return cmp.Or(errs[:]...)
+}

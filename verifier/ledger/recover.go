@@ -1,0 +1,199 @@
+package ledger
+
+import (
+	"context"
+	"crypto"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/procura/procura/audit"
+	"github.com/procura/procura/store"
+)
+
+// RecoverOptions say what [Recover] rebuilds from.
+type RecoverOptions struct {
+	// Dirs are the audit folders of every gateway that has used the ledger.
+	Dirs []string
+	// Keys verify the logs' checkpoints.
+	Keys []crypto.PublicKey
+	// Without lists gateways whose logs are gone for good. What they admitted
+	// stays counted only as far as the store still has it.
+	Without []string
+	// Now is the clock. The default is time.Now.
+	Now func() time.Time
+}
+
+// A Recovery counts what [Recover] restored.
+type Recovery struct {
+	Gateways    []string `json:"gateways"`
+	Records     uint64   `json:"records"`
+	Committed   int      `json:"committed"`
+	Released    int      `json:"released"`
+	Unknown     int      `json:"unknown"`
+	Nonces      int      `json:"nonces"`
+	Revocations int      `json:"revocations"`
+	Enrolments  int      `json:"enrolments"`
+}
+
+// Recover rebuilds the ledger in s from audit logs, whether s is empty, stale or
+// intact, and clears its roster. The gateways must be stopped. It changes
+// nothing until every log has been verified, and if it is cut short the ledger
+// stays closed until it is run again.
+func Recover(ctx context.Context, s store.Store, opts RecoverOptions) (Recovery, error) {
+	r := &rebuild{
+		store: s, opts: opts, now: time.Now(),
+		logs: make(map[string]loggedGateway), settlements: make(map[string]*settlement),
+		revocations: make(map[string]store.Write), enrolments: make(map[string]*enrolmentEvent),
+	}
+	if opts.Now != nil {
+		r.now = opts.Now()
+	}
+	for _, dir := range opts.Dirs {
+		if err := r.readOutcomes(dir); err != nil {
+			return Recovery{}, err
+		}
+	}
+	r.report.Gateways = slices.Sorted(maps.Keys(r.logs))
+	if err := r.checkComplete(ctx); err != nil {
+		return Recovery{}, err
+	}
+	if err := eachPartition(func(p int) error { return r.closeLedger(ctx, p) }); err != nil {
+		return Recovery{}, err
+	}
+	if err := r.restore(ctx); err != nil {
+		return Recovery{}, err
+	}
+	return r.report, eachPartition(func(p int) error { return r.reopenLedger(ctx, p) })
+}
+
+type loggedGateway struct {
+	dir  string
+	head *audit.Checkpoint
+	position
+}
+
+// A settlement is all that the logs say of one reservation's end.
+type settlement struct {
+	state     State
+	accepted  bool
+	reference string
+	at        int64
+}
+
+// readOutcomes verifies one log and takes from it all but the admissions, which
+// can only be judged once every log's outcomes are known.
+func (r *rebuild) readOutcomes(dir string) error {
+	if audit.InUse(dir) {
+		return fmt.Errorf("a gateway is still writing to %s: stop it first", dir)
+	}
+	summary, err := audit.Verify(dir, audit.VerifyOptions{Keys: r.opts.Keys, Each: r.readOutcome})
+	if err != nil {
+		return err
+	}
+	if other, ok := r.logs[summary.ID]; ok {
+		return fmt.Errorf("%s and %s hold the same gateway's log: name only the newer", other.dir, dir)
+	}
+	last, err := lastPosition(dir)
+	r.logs[summary.ID] = loggedGateway{dir, summary.Head, last}
+	r.report.Records += summary.Records
+	return err
+}
+
+func (r *rebuild) readOutcome(record audit.Record) error {
+	switch record.Event {
+	case eventSettlement, eventReconciliation:
+		var event settlementEvent
+		if err := record.Decode(&event); err != nil {
+			return err
+		}
+		s := r.settlements[event.ID]
+		if s == nil {
+			s = &settlement{state: Unknown}
+			r.settlements[event.ID] = s
+		}
+		// next gives the same end in any order, so clocks play no part.
+		s.state, s.at = s.state.next(event.Outcome), max(s.at, record.Time.Unix())
+		if record.Event == eventSettlement {
+			s.accepted, s.reference = event.Accepted, event.Reference
+		}
+	case eventRevocation:
+		var event revocationEvent
+		if err := record.Decode(&event); err != nil {
+			return err
+		}
+		write, err := event.write()
+		r.revocations[write.Key] = write
+		return err
+	case eventEnrolment:
+		event := new(enrolmentEvent)
+		if err := record.Decode(event); err != nil {
+			return err
+		}
+		if known := r.enrolments[event.Key]; known == nil || known.Revision <= event.Revision {
+			r.enrolments[event.Key] = event
+		}
+	}
+	return nil
+}
+
+// checkComplete refuses to rebuild without a gateway's log, since what that
+// gateway spent would come back as budget.
+func (r *rebuild) checkComplete(ctx context.Context) error {
+	var known []string
+	for _, log := range r.logs {
+		known = append(known, log.Peers...)
+	}
+	for p := range store.Partitions {
+		values, err := r.store.Get(ctx, p, rosterKey)
+		if err != nil {
+			return err
+		}
+		if values[0] != nil {
+			found, err := decodeRoster(values[0])
+			if err != nil {
+				return err
+			}
+			known = slices.AppendSeq(known, maps.Keys(found.Gateways))
+		}
+	}
+	slices.Sort(known)
+	missing := slices.DeleteFunc(slices.Compact(known), func(id string) bool {
+		return r.logs[id].dir != "" || slices.Contains(r.opts.Without, id)
+	})
+	if len(missing) > 0 {
+		return fmt.Errorf("these gateways also used the ledger: %s; add their audit folders, "+
+			"or name them with --without if their logs are gone for good", strings.Join(missing, ", "))
+	}
+	return nil
+}
+
+// closeLedger stops all admissions. It keeps the gateways' names, so that a
+// second attempt asks for the same logs.
+func (r *rebuild) closeLedger(ctx context.Context, p int) (err error) {
+	if r.incarnations[p], err = r.store.Incarnation(ctx, p); err != nil {
+		return err
+	}
+	closed := &roster{Format: format, Lost: "a rebuild has not finished"}
+	if before, _, err := readRoster(ctx, r.store, p); err == nil {
+		closed.Gateways = before.Gateways
+	}
+	tx := store.Tx{Partition: p}
+	r.stamps[p], tx.Writes = closed.writes()
+	_, err = r.store.Apply(ctx, tx)
+	return err
+}
+
+// reopenLedger clears a partition that has lost nothing since it was closed.
+func (r *rebuild) reopenLedger(ctx context.Context, p int) error {
+	_, writes := (&roster{Format: format, Cleared: r.incarnations[p]}).writes()
+	result, err := r.store.Apply(ctx, store.Tx{Partition: p, Writes: writes,
+		Checks: []store.Check{store.Incarnation([]byte(r.incarnations[p])), store.Equal(stampKey, r.stamps[p])}})
+	if err == nil && !result.Applied {
+		return errors.New("the store restarted or was changed during the rebuild: run it again")
+	}
+	return err
+}

@@ -1,0 +1,129 @@
+package verifier
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/procura/procura/mandate"
+	"github.com/procura/procura/verifier/ledger"
+)
+
+// tallyInterval is how often counted refusals become one audit record.
+const tallyInterval = 10 * time.Second
+
+// A refusalLog audits refusals without letting anyone fill the disk. Only the
+// first refusal of an authentic invocation, within its signer's rate, gets a
+// record of its own. All others are counted.
+type refusalLog struct {
+	ledger *ledger.Ledger
+	// refused has the last code of recently refused invocations, by hash.
+	refused *otter.Cache[string, mandate.Code]
+
+	mu     sync.Mutex
+	counts map[tallyKey]int64
+	timer  *time.Timer
+}
+
+type tallyKey struct {
+	Route string       `json:"route,omitempty"`
+	Code  mandate.Code `json:"code"`
+}
+
+type tally struct {
+	tallyKey
+	Count int64 `json:"count"`
+}
+
+type tallyEvent struct {
+	Counts []tally `json:"counts"`
+}
+
+func (tallyEvent) EventName() string { return "refusals" }
+
+type refusalEvent struct {
+	Code mandate.Code `json:"code"`
+	At   *int         `json:"at,omitzero"`
+	ledger.Call
+	PrincipalID    string   `json:"principal_id"`
+	Mandates       []string `json:"mandates"`
+	Agent          string   `json:"agent_jkt"`
+	InvocationHash string   `json:"invocation_hash"`
+}
+
+func (refusalEvent) EventName() string { return "refusal" }
+
+func newRefusalLog(l *ledger.Ledger) *refusalLog {
+	return &refusalLog{
+		ledger:  l,
+		refused: otter.Must(&otter.Options[string, mandate.Code]{MaximumSize: 50_000}),
+		counts:  make(map[tallyKey]int64),
+	}
+}
+
+func (r *refusalLog) isReplay(call *Verified) bool {
+	code, _ := r.refused.GetIfPresent(call.invocationHash)
+	return code == mandate.Replay
+}
+
+func (r *refusalLog) record(call *Verified, refusal *mandate.Refusal) {
+	switch refusal.Code {
+	case mandate.IdempotencyConflict, mandate.IdempotencyInProgress, mandate.IdempotencyUnresolved, mandate.AlreadyExecuted:
+		return // The ledger logs these, with the nonce that they spend.
+	case mandate.Replay:
+		r.refused.Set(call.invocationHash, refusal.Code)
+		fallthrough
+	case mandate.RateLimited:
+		r.count(call.request.Route, refusal.Code)
+		return
+	}
+	if _, first := r.refused.SetIfAbsent(call.invocationHash, refusal.Code); !first {
+		r.count(call.request.Route, refusal.Code)
+		return
+	}
+	event := refusalEvent{
+		Code: refusal.Code, Call: call.summary(), PrincipalID: call.grant.principal.ID,
+		Agent: call.grant.Leaf().AgentThumbprint, InvocationHash: call.invocationHash,
+	}
+	if refusal.At != mandate.NoDepth {
+		event.At = &refusal.At
+	}
+	for _, m := range call.grant.mandates {
+		event.Mandates = append(event.Mandates, m.Hash)
+	}
+	r.ledger.Trail(event)
+}
+
+func (r *refusalLog) count(route string, code mandate.Code) {
+	if r.ledger == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.counts[tallyKey{route, code}]++
+	if r.timer == nil {
+		r.timer = time.AfterFunc(tallyInterval, r.flush)
+	}
+}
+
+func (r *refusalLog) flush() {
+	r.mu.Lock()
+	var tallies []tally
+	for key, count := range r.counts {
+		tallies = append(tallies, tally{key, count})
+	}
+	clear(r.counts)
+	if r.timer != nil {
+		r.timer.Stop()
+		r.timer = nil
+	}
+	r.mu.Unlock()
+
+	slices.SortFunc(tallies, func(a, b tally) int { return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Code, b.Code)) })
+	for counts := range slices.Chunk(tallies, 1000) {
+		r.ledger.Trail(tallyEvent{counts})
+	}
+}
