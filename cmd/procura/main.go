@@ -44,6 +44,7 @@ configuration.`,
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(versionCommand())
+	root.AddCommand(auditCommand(), keysCommand())
 	return root
 }
 
