@@ -114,7 +114,7 @@ func (a *Agent) JSON() []byte {
 }
 
 // Revoke marks a's mandate as revoked in its status list. A verifier that has
-// cached the list notices within a minute: see [Clock.Advance].
+// cached the list notices within [StatusLapse].
 func (a *Agent) Revoke() {
 	a.world.t.Helper()
 	a.world.check(a.world.Mandates.Set(a.Mandate.Status, identity.Revoked))

@@ -3,8 +3,7 @@
 //
 //	w := testworld.New(t)
 //	agent := w.Approve(testworld.Limits(150_00, 300_00))
-//	call := testworld.Pay("water.example", 42_50)
-//	invocation := agent.Sign(call)
+//	call, err := w.Verifier().Verify(ctx, agent.Request(testworld.Pay("water.example", 42_50)))
 //
 // Anything that goes wrong in the fixture fails the test.
 package testworld
@@ -89,7 +88,7 @@ func (w *World) NewWallet(person identity.Person) *identity.Wallet {
 }
 
 // RevokePID revokes the PID in w.Wallet. A verifier that has cached the list
-// notices within a minute: see [Clock.Advance].
+// notices within [StatusLapse].
 func (w *World) RevokePID() {
 	w.t.Helper()
 	w.check(w.Provider.Revoke(w.Wallet.PID))
