@@ -28,7 +28,9 @@ type Call struct {
 	Result store.Result
 	Err    error
 
-	size int
+	// Size is about how many bytes the transaction holds.
+	Size int
+
 	done chan struct{}
 }
 
@@ -67,7 +69,7 @@ func (q *Queue) Apply(ctx context.Context, tx store.Tx) (store.Result, error) {
 		return store.Result{}, err
 	}
 	call := calls.Get().(*Call)
-	call.Tx, call.size = tx, size
+	call.Tx, call.Size = tx, size
 
 	q.mu.Lock()
 	if q.closed {
@@ -159,7 +161,7 @@ func (q *Queue) take(batch []*Call) []*Call {
 	}
 	n := 0
 	for size := 0; n < min(len(q.waiting), maxCalls) && size < maxBytes; n++ {
-		size += q.waiting[n].size
+		size += q.waiting[n].Size
 	}
 	batch = append(batch, q.waiting[:n]...)
 	q.waiting = slices.Delete(q.waiting, 0, n)
