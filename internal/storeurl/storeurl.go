@@ -1,0 +1,56 @@
+// Package storeurl opens the store that a configuration's store setting names.
+package storeurl
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/procura/procura/store"
+	"github.com/procura/procura/store/embedded"
+	"github.com/procura/procura/store/postgres"
+	"github.com/procura/procura/store/redis"
+)
+
+// Shared reports whether ref is a server's URL rather than a folder. Such a
+// ref may hold a password, so it is never printed.
+func Shared(ref string) bool {
+	scheme, rest, _ := strings.Cut(strings.ToLower(strings.TrimSpace(ref)), ":")
+	// A URL that lacks a slash must not become a folder, named after its
+	// password and holding a private, fresh ledger.
+	return strings.HasPrefix(rest, "//") && !strings.Contains(scheme, "/") || rest != "" && (isRedis(scheme) || isPostgres(scheme))
+}
+
+// Open opens the embedded store in the folder ref, or the Redis or Postgres
+// store at the URL ref.
+func Open(ctx context.Context, ref string) (store.Store, error) {
+	scheme, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(ref)), ":")
+	switch {
+	case !Shared(ref):
+		return opened(embedded.Open(ref, embedded.Options{}))
+	case isRedis(scheme):
+		// The driver would print to stderr what the store returns as errors.
+		logging.Disable()
+		return opened(redis.Open(ctx, ref))
+	case isPostgres(scheme):
+		return opened(postgres.Open(ctx, ref))
+	}
+	return nil, errors.New("store: unknown URL scheme: use a folder, redis://, rediss://, redis+cluster://, redis+sentinel:// or postgres://")
+}
+
+func isRedis(scheme string) bool {
+	transport, _, _ := strings.Cut(scheme, "+")
+	return transport == "redis" || transport == "rediss"
+}
+
+func isPostgres(scheme string) bool { return scheme == "postgres" || scheme == "postgresql" }
+
+// opened keeps a nil pointer out of the interface.
+func opened(s store.Store, err error) (store.Store, error) {
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
