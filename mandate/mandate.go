@@ -38,9 +38,9 @@ type Mandate struct {
 	// Actions are names such as "payments.transfer", trees such as
 	// "payments.*", or "*".
 	Actions []string `json:"actions"`
-	// Counterparties are hosts, or trees such as "*.example.com". Without any,
-	// anyone may be paid.
-	Counterparties []string `json:"counterparties,omitempty"`
+	// Counterparties are hosts, or trees such as "*.example.com". If nil, anyone
+	// may be paid; an empty list is malformed.
+	Counterparties []string `json:"counterparties,omitzero"`
 	Limits         *Limits  `json:"limits,omitzero"`
 	// NotBefore and Expires are Unix seconds.
 	NotBefore  int64       `json:"nbf"`
