@@ -20,7 +20,7 @@ func (m *Received) Delegate(key crypto.Signer, child Mandate, now time.Time) (st
 	if err != nil {
 		return "", err
 	}
-	if _, err := m.OpenDelegation(link, now); err != nil {
+	if _, err := m.Follow([]string{link}, now); err != nil {
 		return "", err
 	}
 	return link, nil
