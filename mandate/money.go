@@ -24,7 +24,7 @@ func (a Amount) String() string { return a.Decimal() + " " + a.Currency }
 // Decimal writes the value in major units with all of the currency's decimals.
 func (a Amount) Decimal() string {
 	decimals, _ := Decimals(a.Currency)
-	digits := fmt.Sprintf("%0*d", decimals+1, a.Value)
+	digits := fmt.Sprintf("%.*d", decimals+1, a.Value)
 	if decimals == 0 {
 		return digits
 	}
