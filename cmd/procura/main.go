@@ -21,7 +21,9 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "procura:", err)
+	if !errors.Is(err, errTallied) {
+		fmt.Fprintln(os.Stderr, "procura:", err)
+	}
 	if _, ok := errors.AsType[failure](err); ok {
 		os.Exit(1)
 	}
@@ -44,6 +46,7 @@ configuration.`,
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(versionCommand())
+	root.AddCommand(vectorsCommand())
 	root.AddCommand(auditCommand(), keysCommand())
 	return root
 }
@@ -53,6 +56,9 @@ configuration.`,
 type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
+
+// errTallied fails a command whose own last line already says how much failed.
+var errTallied = failure{errors.New("some checks failed")}
 
 // group returns a command that only holds others, and refuses any other word.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {

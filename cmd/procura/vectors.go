@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/procura/procura/vectors"
+)
+
+func vectorsCommand() *cobra.Command {
+	return group("vectors", "Run or write conformance vectors", vectorsRunCommand(), vectorsGenerateCommand())
+}
+
+type vectorReport struct {
+	Passed  int            `json:"passed"`
+	Failed  int            `json:"failed"`
+	Results []vectorResult `json:"results"`
+}
+
+type vectorResult struct {
+	File string `json:"file"`
+	vectors.Result
+}
+
+func vectorsRunCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run FILE...",
+		Short: "Check the verifier against files of vectors",
+		Long: `Check the verifier against files of vectors in the format of Plenipo profile 0.2.
+Each vector gets an empty ledger and no network. Exit status 1 means that some failed.`,
+		Example: "  procura vectors run vectors/core.json vectors/departures.json",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		var report vectorReport
+		for _, path := range paths {
+			if err := report.run(cmd.Context(), path); err != nil {
+				return err
+			}
+		}
+		if !*asJSON {
+			report.print(cmd.OutOrStdout())
+		} else if err := printJSON(cmd, report); err != nil {
+			return err
+		}
+		if report.Failed > 0 {
+			return errTallied
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (r *vectorReport) run(ctx context.Context, path string) error {
+	source, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	file, err := vectors.Parse(source)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	results, err := file.Run(ctx)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	for _, result := range results {
+		r.Results = append(r.Results, vectorResult{path, result})
+		if result.Passed {
+			r.Passed++
+		} else {
+			r.Failed++
+		}
+	}
+	return nil
+}
+
+func (r *vectorReport) print(w io.Writer) {
+	for _, result := range r.Results {
+		if result.Passed {
+			fmt.Fprintf(w, "ok    %s: %s\n", result.ID, result.Got)
+			continue
+		}
+		fmt.Fprintf(w, "FAIL  %s: got %s, but %s expects %s\n", result.ID, result.Got, result.File, result.Want)
+		if result.Detail != "" {
+			fmt.Fprintf(w, "      %s\n", result.Detail)
+		}
+	}
+	fmt.Fprintf(w, "%d passed, %d failed\n", r.Passed, r.Failed)
+}
+
+func vectorsGenerateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "generate",
+		Short: "Print Procura's own vectors, for any implementation of the profile",
+		Example: `  procura vectors generate > core.json
+  procura vectors generate --departures > departures.json`,
+		Args: cobra.NoArgs,
+	}
+	departures := cmd.Flags().Bool("departures", false, "print the vectors on which Procura differs from Plenipo instead")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *departures {
+			return printJSON(cmd, vectors.Departures())
+		}
+		return printJSON(cmd, vectors.Core())
+	}
+	return cmd
+}
