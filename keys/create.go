@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -31,7 +30,7 @@ func Create(path string) (crypto.Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = writeNew(path, text); errors.Is(err, fs.ErrExist) {
+	if err = fsync.WriteNew(path, text); errors.Is(err, fs.ErrExist) {
 		err = fmt.Errorf("%w, and a key is never overwritten; choose another name", fs.ErrExist)
 	}
 	if err != nil {
@@ -47,25 +46,4 @@ func encode(key *ecdsa.PrivateKey, extension string) ([]byte, error) {
 	}
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
-}
-
-// writeNew gives the file its name only once it is whole. Unlike a rename, a
-// link fails if that name is taken.
-func writeNew(path string, text []byte) error {
-	if _, err := os.Lstat(path); err == nil {
-		return fs.ErrExist
-	}
-	dir := filepath.Dir(path)
-	if err := fsync.MkdirAll(dir); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(dir, ".new-key-*")
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(text)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Link(f.Name(), path)
-	}
-	return errors.Join(err, os.Remove(f.Name()), fsync.Dir(dir))
 }

@@ -36,3 +36,24 @@ func MkdirAll(dir string) error {
 	}
 	return Dir(parent)
 }
+
+// WriteNew creates a file for its owner only, and gives it its name only once it
+// is whole. Unlike a rename, a link fails with [fs.ErrExist] if that name is taken.
+func WriteNew(path string, text []byte) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fs.ErrExist
+	}
+	dir := filepath.Dir(path)
+	if err := MkdirAll(dir); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(dir, ".new-*")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(text)
+	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+		err = os.Link(f.Name(), path)
+	}
+	return errors.Join(err, os.Remove(f.Name()), Dir(dir))
+}
