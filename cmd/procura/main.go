@@ -47,6 +47,7 @@ configuration.`,
 	})
 	root.AddCommand(versionCommand())
 	root.AddCommand(vectorsCommand())
+	root.AddCommand(callCommand(), mandateCommand())
 	root.AddCommand(auditCommand(), keysCommand())
 	return root
 }
