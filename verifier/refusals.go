@@ -2,7 +2,9 @@ package verifier
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,12 +22,20 @@ const tallyInterval = 10 * time.Second
 // record of its own. All others are counted.
 type refusalLog struct {
 	ledger *ledger.Ledger
-	// refused has the last code of recently refused invocations, by hash.
-	refused *otter.Cache[string, mandate.Code]
+	// refused has the last code of recently refused invocations.
+	refused *otter.Cache[signedDigest, mandate.Code]
 
 	mu     sync.Mutex
 	counts map[tallyKey]int64
 	timer  *time.Timer
+}
+
+// A signedDigest stands for an invocation without its signature, which anyone
+// can respell in 32 valid ways.
+type signedDigest [sha256.Size]byte
+
+func digestOfSigned(invocation string) signedDigest {
+	return sha256.Sum256([]byte(invocation[:strings.LastIndexByte(invocation, '.')]))
 }
 
 type tallyKey struct {
@@ -59,14 +69,14 @@ func (refusalEvent) EventName() string { return "refusal" }
 func newRefusalLog(l *ledger.Ledger) *refusalLog {
 	return &refusalLog{
 		ledger:  l,
-		refused: otter.Must(&otter.Options[string, mandate.Code]{MaximumSize: 50_000}),
+		refused: otter.Must(&otter.Options[signedDigest, mandate.Code]{MaximumSize: 50_000}),
 		counts:  make(map[tallyKey]int64),
 	}
 }
 
-func (r *refusalLog) isReplay(call *Verified) bool {
-	code, _ := r.refused.GetIfPresent(call.invocationHash)
-	return code == mandate.Replay
+// earlier returns the code with which the same invocation was refused, if it was.
+func (r *refusalLog) earlier(call *Verified) (mandate.Code, bool) {
+	return r.refused.GetIfPresent(call.signed)
 }
 
 func (r *refusalLog) record(call *Verified, refusal *mandate.Refusal) {
@@ -74,13 +84,13 @@ func (r *refusalLog) record(call *Verified, refusal *mandate.Refusal) {
 	case mandate.IdempotencyConflict, mandate.IdempotencyInProgress, mandate.IdempotencyUnresolved, mandate.AlreadyExecuted:
 		return // The ledger logs these, with the nonce that they spend.
 	case mandate.Replay:
-		r.refused.Set(call.invocationHash, refusal.Code)
+		r.refused.Set(call.signed, refusal.Code)
 		fallthrough
 	case mandate.RateLimited:
 		r.count(call.request.Route, refusal.Code)
 		return
 	}
-	if _, first := r.refused.SetIfAbsent(call.invocationHash, refusal.Code); !first {
+	if _, first := r.refused.SetIfAbsent(call.signed, refusal.Code); !first {
 		r.count(call.request.Route, refusal.Code)
 		return
 	}

@@ -16,6 +16,7 @@ type Verified struct {
 	grant          *Grant
 	invocation     *mandate.Invocation
 	invocationHash string
+	signed         signedDigest
 	hold           *ledger.Hold
 	position       audit.Position
 }

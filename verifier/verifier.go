@@ -163,6 +163,7 @@ func (v *Verifier) authenticate(call *Verified) error {
 		v.chains.add(key, grant)
 	}
 	call.grant, call.invocation, call.invocationHash = grant, invocation, b64.Hash(request.Invocation)
+	call.signed = digestOfSigned(request.Invocation)
 	return nil
 }
 
@@ -172,11 +173,12 @@ func (v *Verifier) authorize(ctx context.Context, call *Verified) error {
 		request.Call.Counterparty = mandate.Unstated[string]()
 	}
 	mismatch := invocation.Match(request.Call)
-	// Copies of a spent invocation must not use up its signer's rate.
-	if v.refusals.isReplay(call) {
-		if mismatch != nil {
-			return mismatch
-		}
+	// Copies of an invocation, spent or sent with another call, must not use up
+	// its signer's rate.
+	switch code, again := v.refusals.earlier(call); {
+	case again && mismatch != nil:
+		return mismatch
+	case code == mandate.Replay:
 		return ledger.Replayed()
 	}
 	if !v.rates.allow(grant.pid.holder, call.time) {
