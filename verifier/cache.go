@@ -27,7 +27,9 @@ func keyOf(request *Request) chainKey {
 
 // A chainCache keeps the chains that are used most, so that a flood of new ones
 // does not push out those of honest agents.
-type chainCache struct{ grants *otter.Cache[chainKey, *Grant] }
+type chainCache struct {
+	grants *otter.Cache[chainKey, *Grant]
+}
 
 func newChainCache() *chainCache {
 	return &chainCache{otter.Must(&otter.Options[chainKey, *Grant]{
