@@ -1,7 +1,6 @@
 package statuslist
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -92,7 +91,7 @@ func isOutage(err error) bool {
 
 func (c *Client) accept(e *entry, body []byte, began time.Time, earlier *snapshot) (*snapshot, error) {
 	now := c.options.Now()
-	signed, err := jws.Parse(string(bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))))
+	signed, err := jws.Parse(fetch.Text(body))
 	if err != nil {
 		return nil, fmt.Errorf("%w: from %s: %w", ErrUntrusted, e.origin, err)
 	}

@@ -70,3 +70,9 @@ func (r Request) Do(ctx context.Context, client *http.Client) ([]byte, error) {
 	}
 	return body, nil
 }
+
+// Text returns a fetched token without the byte order mark and white space that
+// it may have gained as a file.
+func Text(body []byte) string {
+	return string(bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))))
+}

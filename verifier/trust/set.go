@@ -54,7 +54,6 @@ func newSet(sources []Source, options Options) (*set, error) {
 func (s *set) Close() {
 	s.end()
 	s.lists.Close()
-	s.revocations.wait()
 	s.followers.Wait()
 }
 
