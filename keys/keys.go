@@ -20,16 +20,25 @@ const makeOne = `make one with "procura keys new FILE"`
 // Load reads a private P-256 key: PEM (PKCS #8 or SEC 1) or a JWK.
 // If there is no such file, the error matches fs.ErrNotExist.
 func Load(path string) (crypto.Signer, error) {
+	key, err := LoadAny(path)
+	if err != nil {
+		return nil, err
+	}
+	if ec, ok := key.(*ecdsa.PrivateKey); !ok || ec.Curve != elliptic.P256() {
+		return nil, fault("key", path, fmt.Errorf("it holds %s, but Procura signs with P-256 (ES256); %s", describe(key.Public()), makeOne))
+	}
+	return key, nil
+}
+
+// LoadAny is [Load] for a key of any type, as TLS takes.
+func LoadAny(path string) (crypto.Signer, error) {
 	found, err := read(path)
 	switch {
 	case err != nil:
 	case len(found.private) > 1:
 		err = errors.New("it holds several private keys; keep one in each file")
 	case len(found.private) == 1:
-		if key, ok := found.private[0].(*ecdsa.PrivateKey); ok && key.Curve == elliptic.P256() {
-			return key, nil
-		}
-		err = fmt.Errorf("it holds %s, but Procura signs with P-256 (ES256); %s", describe(found.private[0].Public()), makeOne)
+		return found.private[0], nil
 	case len(found.public) > 0:
 		err = errors.New("it holds a public key, but signing needs the private key; name that file, or " + makeOne)
 	default:

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/procura/procura/internal/daemon"
 )
 
 func main() {
@@ -24,7 +26,7 @@ func main() {
 	if !errors.Is(err, errTallied) {
 		fmt.Fprintln(os.Stderr, "procura:", err)
 	}
-	if _, ok := errors.AsType[failure](err); ok {
+	if errors.As(err, new(failure)) || errors.As(err, new(daemon.Failure)) {
 		os.Exit(1)
 	}
 	os.Exit(2)
@@ -48,6 +50,7 @@ configuration.`,
 	root.AddCommand(versionCommand())
 	root.AddCommand(vectorsCommand())
 	root.AddCommand(callCommand(), mandateCommand())
+	root.AddCommand(gatewayCommand())
 	root.AddCommand(auditCommand(), keysCommand())
 	return root
 }

@@ -38,7 +38,7 @@ func newSet(sources []Source, options Options) (*set, error) {
 	for i, given := range sources {
 		checked, err := newSource(given)
 		if err != nil {
-			return nil, fmt.Errorf("entry %d: %w", i+1, err)
+			return nil, &SourceError{Index: i, Err: err}
 		}
 		s.sources = append(s.sources, checked)
 	}

@@ -1,0 +1,150 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"reflect"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/procura/procura/mandate"
+	"github.com/procura/procura/mandate/binding"
+	"github.com/procura/procura/verifier"
+	"github.com/procura/procura/verifier/ledger"
+)
+
+// Terms say how one route or tool is guarded.
+type Terms struct {
+	// Public lets anyone through without a mandate, and excludes the rest.
+	Public bool `json:"public,omitzero"`
+	binding.Mapping
+	// Audience replaces the guard's.
+	Audience string `json:"audience,omitzero"`
+	// Unlimited lets a mandate that has no total move money.
+	Unlimited bool `json:"unlimited,omitzero"`
+	// Outcome rules are tried in order, before the defaults.
+	Outcome []OutcomeRule `json:"outcome,omitzero"`
+}
+
+// A Target is what an operation stands in front of.
+type Target struct {
+	// Name identifies the route or tool in the audit log and in metrics.
+	Name string
+	// PathParams name a route's path parameters.
+	PathParams []string
+	// Timeout is how long a call may run. The default is 30 seconds.
+	Timeout time.Duration
+}
+
+// An Operation is one guarded route or tool, whatever carries its calls.
+type Operation struct {
+	guard    *Guard
+	terms    Terms
+	target   Target
+	reader   *binding.Reader
+	outcomes outcomeRules
+	trouble  *rate.Limiter
+}
+
+// Operation checks terms. It returns nil for public ones. A fault in them is a
+// [*binding.SettingError].
+func (g *Guard) Operation(terms Terms, target Target) (*Operation, error) {
+	if terms.Public {
+		if !reflect.DeepEqual(terms, Terms{Public: true}) {
+			return nil, setting("/public", "nothing is checked on what is public: remove public, or the action and the settings that go with it")
+		}
+		return nil, nil
+	}
+	terms.Audience = cmp.Or(terms.Audience, g.Audience)
+	target.Timeout = cmp.Or(target.Timeout, ledger.DefaultTimeout)
+	o := &Operation{guard: g, terms: terms, target: target, trouble: newTroubleLimit()}
+	var err error
+	if o.reader, err = terms.Compile(target.PathParams); err != nil {
+		return nil, err
+	}
+	if o.outcomes, err = compileOutcomes(terms.Outcome); err != nil {
+		return nil, err
+	}
+	switch {
+	case terms.Audience == "":
+		return nil, setting("/audience", "an audience is needed, here or for the whole gateway: the name that agents sign for, such as https://bank.example")
+	case terms.Payee.Account != "" && g.Payees == nil:
+		return nil, setting("/payee/account", "a payee that is read from an account needs the directory: add payees")
+	case terms.Owner.Check == binding.Claim:
+		return nil, setting("/owner/check", "use enrolment, or owner: upstream")
+	}
+	return o, nil
+}
+
+// An Attempt is one call on an operation, as it arrived.
+type Attempt struct {
+	// Chain is the chain's JSON, unless it came as ChainHeader.
+	Chain                   []byte
+	ChainHeader, Invocation string
+	Arguments               *binding.Arguments
+	// PathParams has the decoded value of each of the target's.
+	PathParams   []string
+	Method, Path string
+	// Authenticated says that the caller brought credentials of its own, which
+	// the service behind the guard will check.
+	Authenticated bool
+}
+
+// Read says what a call would do, without deciding on it.
+func (o *Operation) Read(attempt Attempt) (binding.Reading, error) {
+	return o.reader.Read(attempt.Arguments, attempt.PathParams)
+}
+
+// Decide verifies and admits a call that Read has read. If it may run, pass its
+// result to Settle afterwards.
+func (o *Operation) Decide(ctx context.Context, attempt Attempt, reading binding.Reading) (*verifier.Verified, *mandate.Refusal) {
+	started := time.Now()
+	request := verifier.Request{
+		Chain: attempt.Chain, ChainHeader: attempt.ChainHeader, Invocation: attempt.Invocation,
+		Audience: o.terms.Audience, Call: reading.Call,
+		Route: o.target.Name, Method: attempt.Method, Path: attempt.Path,
+		Timeout: o.target.Timeout, RequireTotal: !o.terms.Unlimited,
+	}
+	if len(reading.PayeeAccounts) > 0 {
+		request.Payee = func(ctx context.Context) (string, error) { return o.guard.payee(ctx, reading.PayeeAccounts) }
+	}
+	if !o.terms.Owner.None {
+		request.Owner = func(ctx context.Context, grant *verifier.Grant) error {
+			return o.checkOwner(ctx, grant, attempt.Authenticated, reading.OwnerAccounts)
+		}
+	}
+
+	call, err := o.guard.Verifier.Verify(ctx, request)
+	var refusal *mandate.Refusal
+	var code mandate.Code
+	if err != nil {
+		refusal = mandate.AsRefusal(err)
+		code = refusal.Code
+		if code.HTTPStatus() >= http.StatusInternalServerError || code == mandate.StatusUntrusted {
+			o.complain("a call was refused", cmp.Or(refusal.Cause, err), "code", code)
+		}
+	}
+	if o.guard.Observer != nil {
+		o.guard.Observer.Decided(o.target.Name, code, time.Since(started))
+	}
+	return call, refusal
+}
+
+// Settle resolves a call's reservation. The answer is delivered whatever happens
+// here, so a failure is only logged.
+func (o *Operation) Settle(ctx context.Context, call *verifier.Verified, result ledger.Result) {
+	if err := call.Settle(ctx, result); err != nil {
+		o.complain("a call could not be settled yet, and stays counted until it is", err, "decision", call.ID(), "outcome", result.Outcome)
+	}
+	if o.guard.Observer != nil {
+		o.guard.Observer.Settled(o.target.Name, result.Outcome, o.target.Timeout-call.TimeLeft())
+	}
+}
+
+func (o *Operation) complain(message string, err error, attributes ...any) {
+	if o.trouble.Allow() {
+		o.guard.logger().Error(message, append(attributes, "route", o.target.Name, "error", err)...)
+	}
+}

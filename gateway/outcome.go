@@ -1,0 +1,153 @@
+package gateway
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/procura/procura/mandate/binding"
+	"github.com/procura/procura/verifier/ledger"
+)
+
+// An OutcomeRule says what an answer means for the money. It matches if the
+// status is one of Status, and the value At a pointer into the body is one of In.
+// Either test may be left out; At without In asks only that a value is there.
+type OutcomeRule struct {
+	Status Statuses       `json:"status,omitzero"`
+	At     string         `json:"at,omitzero"`
+	In     []string       `json:"in,omitzero"`
+	Is     ledger.Outcome `json:"is"`
+	// Accepted marks an unknown outcome as taken and not settled yet.
+	Accepted bool `json:"accepted,omitzero"`
+	// Reference points to the service's own id for the call.
+	Reference string `json:"reference,omitzero"`
+}
+
+// Statuses are HTTP status codes. In a file, one needs no list around it.
+type Statuses []int
+
+// UnmarshalJSONFrom reads a number or a list of numbers.
+func (s *Statuses) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	if in.PeekKind() == '[' {
+		return json.UnmarshalDecode(in, (*[]int)(s))
+	}
+	*s = make(Statuses, 1)
+	return json.UnmarshalDecode(in, &(*s)[0])
+}
+
+type outcomeRule struct {
+	OutcomeRule
+	at, reference binding.Pointer
+}
+
+type outcomeRules []outcomeRule
+
+func compileOutcomes(rules []OutcomeRule) (outcomeRules, error) {
+	compiled := make(outcomeRules, len(rules))
+	for i, rule := range rules {
+		compiled[i].OutcomeRule = rule
+		if err := compiled[i].compile(); err != nil {
+			return nil, within("/outcome", i, err)
+		}
+	}
+	return compiled, nil
+}
+
+func (r *outcomeRule) compile() (err error) {
+	_, known := StatedOutcome(string(r.Is))
+	switch {
+	case !known || string(r.Is) != strings.ToLower(strings.TrimSpace(string(r.Is))):
+		return setting("/is", "must be executed, not-executed or unknown")
+	case len(r.Status) == 0 && r.At == "":
+		return setting("", "a rule needs status, at or both, or it would match every answer")
+	case slices.ContainsFunc(r.Status, func(status int) bool { return status < 200 || status > 599 }):
+		return setting("/status", "must be from 200 to 599")
+	case r.In != nil && (r.At == "" || len(r.In) == 0):
+		return setting("/in", "must list one or more values, and needs at to say where they are")
+	case r.Accepted && r.Is != ledger.OutcomeUnknown:
+		return setting("/accepted", "goes only with is: unknown")
+	}
+	if r.At != "" {
+		if r.at, err = binding.ParsePointer(r.At); err != nil {
+			return setting("/at", err.Error())
+		}
+	}
+	if r.Reference != "" {
+		if r.reference, err = binding.ParsePointer(r.Reference); err != nil {
+			return setting("/reference", err.Error())
+		}
+	}
+	return nil
+}
+
+func (r *outcomeRule) coversStatus(status int) bool {
+	return len(r.Status) == 0 || slices.Contains(r.Status, status)
+}
+
+// needBody reports whether judging an answer with this status reads its body.
+func (rules outcomeRules) needBody(status int) bool {
+	i := slices.IndexFunc(rules, func(r outcomeRule) bool { return r.coversStatus(status) })
+	return i >= 0 && (rules[i].At != "" || rules[i].Reference != "")
+}
+
+// maxReferenceBytes keeps an upstream from filling the ledger.
+const maxReferenceBytes = 200
+
+// Judge applies the operation's outcome rules to an answer, and reports whether
+// one decided. body is nil if it could not be had whole.
+func (o *Operation) Judge(status int, body []byte) (ledger.Result, bool) {
+	var response *binding.Response
+	if o.outcomes.needBody(status) {
+		response, _ = binding.ReadResponse(body)
+	}
+	unreadable := ledger.Result{Outcome: ledger.OutcomeUnknown, Status: status, Reason: "unreadable answer"}
+	for i := range o.outcomes {
+		rule := &o.outcomes[i]
+		if !rule.coversStatus(status) {
+			continue
+		}
+		if rule.At != "" {
+			if response == nil {
+				return unreadable, true
+			}
+			value, found, err := response.Text(rule.at)
+			if err != nil {
+				return unreadable, true
+			}
+			if !found || rule.In != nil && !slices.Contains(rule.In, value) {
+				continue
+			}
+		}
+		result := ledger.Result{Outcome: rule.Is, Status: status, Reason: "rule", Accepted: rule.Accepted}
+		if rule.Reference != "" && response != nil {
+			reference, _, _ := response.Text(rule.reference)
+			result.Reference = strings.Clone(reference[:min(len(reference), maxReferenceBytes)])
+		}
+		return result, true
+	}
+	return ledger.Result{}, false
+}
+
+// StatedOutcome reads a service's own word on what became of a call.
+func StatedOutcome(value string) (ledger.Outcome, bool) {
+	outcome := ledger.Outcome(strings.ToLower(strings.TrimSpace(value)))
+	return outcome, outcome == ledger.Executed || outcome == ledger.NotExecuted || outcome == ledger.OutcomeUnknown
+}
+
+// defaultOutcome releases only on statuses that say the request was not acted
+// on. A 408 or a 409 can follow a payment that ran.
+func defaultOutcome(status int) ledger.Outcome {
+	switch status {
+	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden,
+		http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusRequestEntityTooLarge,
+		http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity, http.StatusTooManyRequests:
+		return ledger.NotExecuted
+	}
+	if status/100 == 2 {
+		return ledger.Executed
+	}
+	return ledger.OutcomeUnknown
+}

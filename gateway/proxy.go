@@ -1,0 +1,129 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/procura/procura/internal/oneshot"
+	"github.com/procura/procura/mandate"
+	"github.com/procura/procura/mandate/binding"
+	"github.com/procura/procura/verifier/ledger"
+)
+
+// Proxy returns a reverse proxy that forwards what the routes allow, exactly as
+// it arrived and at most once. A fault in the settings is a
+// [*binding.SettingError] whose pointer starts at /routes or /upstreams.
+func (g *Guard) Proxy(routes []Route, upstreams map[string]Upstream) (http.Handler, error) {
+	names := slices.Sorted(maps.Keys(upstreams))
+	compiled := make(map[string]*upstream, len(upstreams))
+	for _, name := range names {
+		var err error
+		compiled[name], err = upstreams[name].compile()
+		if fault, ok := errors.AsType[*binding.SettingError](err); ok {
+			return nil, setting("/upstreams/"+name+fault.Pointer, fault.Problem)
+		}
+	}
+	upstreamOf := func(r Route) (*upstream, error) {
+		if compiled[r.Upstream] == nil {
+			return nil, setting("/upstream", fmt.Sprintf("must name one of the upstreams that have a url: %q", names))
+		}
+		return compiled[r.Upstream], nil
+	}
+	trouble := newTroubleLimit()
+	return g.newHandler(routes, upstreamOf, func(a *answer, r *http.Request, q *request) {
+		if err := forward(a, r, q); err != nil && trouble.Allow() {
+			g.logger().Error("the upstream gave no answer", "route", q.route.name, "error", err)
+		}
+	})
+}
+
+// clientPatience is how long a client may take to accept a piece of an answer.
+const clientPatience = time.Minute
+
+func forward(a *answer, r *http.Request, q *request) error {
+	upstream := q.route.upstream
+	timeout := upstream.timeout
+	if a.call != nil {
+		timeout = a.call.TimeLeft()
+	}
+	response, err := upstream.send(r.Method, q.target, q.route.pass(r.Header, q.contentType), q.body, timeout)
+	if err != nil {
+		_ = a.SetWriteDeadline(time.Now().Add(clientPatience))
+		a.fail(noAnswer(err))
+		return err
+	}
+	defer response.Body.Close()
+	copyHeader(a.Header(), response.Header)
+	if err := relay(a, response); err != nil {
+		// Breaking the connection is the only way to say that a body is cut short.
+		panic(http.ErrAbortHandler)
+	}
+	return nil
+}
+
+func noAnswer(err error) (ledger.Result, *mandate.Refusal) {
+	if errors.Is(err, oneshot.ErrNotSent) {
+		return ledger.Result{Outcome: ledger.NotExecuted, Reason: "never sent"},
+			mandate.ProcessingError.Refuse("the service could not be reached, so the call did not run; sign it again later")
+	}
+	return ledger.Result{Outcome: ledger.OutcomeUnknown, Reason: "no answer"},
+		mandate.ProcessingError.Refuse("the service gave no answer and the call may have run; retry only with the same idem")
+}
+
+// hopByHop headers describe one connection (RFC 9110 section 7.6.1).
+var hopByHop = []string{"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
+
+func copyHeader(to, from http.Header) {
+	for _, listed := range from["Connection"] {
+		for name := range strings.SplitSeq(listed, ",") {
+			// The service's word on the outcome is meant for this hop.
+			if name = strings.TrimSpace(name); !strings.EqualFold(name, binding.HeaderOutcome) {
+				from.Del(name)
+			}
+		}
+	}
+	// Present but empty keeps net/http from guessing a type.
+	to["Content-Type"] = nil
+	for name, values := range from {
+		if !slices.Contains(hopByHop, name) {
+			to[name] = values
+		}
+	}
+}
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// relay copies the answer, and flushes whenever it would have to wait for more.
+func relay(a *answer, response *http.Response) error {
+	body := response.Body.(*oneshot.Body)
+	buffer := buffers.Get().(*[32 << 10]byte)
+	defer buffers.Put(buffer)
+	_ = a.SetWriteDeadline(time.Now().Add(clientPatience))
+	a.WriteHeader(response.StatusCode)
+	for first := true; ; first = false {
+		if response.ContentLength < 0 && !first || !body.Ready() {
+			a.Flush()
+		}
+		n, readErr := body.Read(buffer[:])
+		_ = a.SetWriteDeadline(time.Now().Add(clientPatience))
+		if n > 0 {
+			if _, err := a.Write(buffer[:n]); err != nil {
+				return err
+			}
+		}
+		if readErr == io.EOF {
+			return nil
+		}
+		if readErr != nil {
+			a.Flush()
+			return readErr
+		}
+	}
+}

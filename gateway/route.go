@@ -1,0 +1,103 @@
+package gateway
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// A Route is one method and path of the API. Of several that match a request,
+// the first is used; a request that matches none is refused.
+type Route struct {
+	// Match is a method and a path, as in "POST /accounts/{account}/payments".
+	// Letter case, percent-encoding and a trailing slash make no difference, and
+	// GET covers HEAD.
+	Match string `json:"match"`
+	// Upstream names the proxy's upstream. Middleware has none.
+	Upstream string `json:"upstream,omitzero"`
+	// Headers are passed on beside the usual few. No header is signed, so list
+	// only those that cannot change what a call does.
+	Headers []string `json:"headers,omitzero"`
+	Terms
+}
+
+type route struct {
+	name    string
+	pattern pattern
+	// operation is nil on a public route.
+	operation *Operation
+	upstream  *upstream
+	headers   []string
+}
+
+var usualHeaders = []string{"Accept", "Accept-Language", "User-Agent", "Traceparent", "Tracestate"}
+
+// reservedHeaders would let a caller change how the request is read after it
+// was checked, or speak for the guard.
+var reservedHeaders = []string{
+	"Host", "Content-Length", "Transfer-Encoding", "Content-Encoding", "Accept-Encoding", "Connection", "Upgrade", "Te", "Trailer",
+	"Expect", "X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Url", "X-Rewrite-Url",
+}
+
+func (g *Guard) compileRoute(r Route, upstream *upstream) (*route, error) {
+	pattern, err := parsePattern(r.Match)
+	if err != nil {
+		return nil, setting("/match", err.Error())
+	}
+	compiled := &route{name: pattern.String(), pattern: pattern, upstream: upstream}
+	var timeout time.Duration
+	if upstream != nil {
+		timeout = upstream.timeout
+	}
+	if compiled.operation, err = g.Operation(r.Terms, Target{compiled.name, pattern.params, timeout}); err != nil {
+		return nil, err
+	}
+	compiled.headers, err = r.PassedHeaders(r.Headers)
+	return compiled, err
+}
+
+// PassedHeaders returns the canonical names of the caller's headers that may
+// reach the service under these terms, given those that the operator listed.
+// Content-Type is not among them: the guard states it.
+func (t *Terms) PassedHeaders(listed []string) ([]string, error) {
+	passed := slices.Clone(usualHeaders)
+	if t.Owner.Upstream {
+		passed = append(passed, "Authorization")
+	}
+	for i, name := range listed {
+		name = http.CanonicalHeaderKey(strings.TrimSpace(name))
+		var problem string
+		switch {
+		case !httpguts.ValidHeaderFieldName(name):
+			problem = fmt.Sprintf("%q is not a header's name", name)
+		case slices.Contains(reservedHeaders, name), strings.HasPrefix(name, "Plenipo-"), strings.HasPrefix(name, "Procura-"):
+			problem = name + " can never come from the caller: remove it"
+		case name == "Authorization" && !t.Public && !t.Owner.Upstream:
+			problem = "Authorization is passed on only with owner: upstream"
+		case name != "Content-Type" && !slices.Contains(passed, name):
+			passed = append(passed, name)
+		}
+		if problem != "" {
+			return nil, within("/headers", i, setting("", problem))
+		}
+	}
+	return passed, nil
+}
+
+// pass returns the headers that the service gets.
+func (r *route) pass(from http.Header, contentType string) http.Header {
+	header := make(http.Header, 4)
+	for _, name := range r.headers {
+		if values := from[name]; values != nil {
+			header[name] = values
+		}
+	}
+	if contentType != "" {
+		header["Content-Type"] = []string{contentType}
+	}
+	return header
+}

@@ -1,0 +1,73 @@
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"time"
+
+	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/yamlfile"
+)
+
+// A Gateway is the file of "procura gateway".
+type Gateway struct {
+	Service
+	Audience string `json:"audience"`
+	// Rate is how many calls a second one PID may make; 0 is any.
+	Rate      *int                `json:"rate"`
+	Upstreams map[string]Upstream `json:"upstreams"`
+	Routes    []gateway.Route     `json:"routes"`
+}
+
+// An Upstream is a service behind the gateway.
+type Upstream struct {
+	URL     string        `json:"url"`
+	Timeout time.Duration `json:"timeout"`
+	// TLSCA holds the only roots that the upstream's certificate may lead to.
+	TLSCA string `json:"tls_ca"`
+}
+
+const defaultRate = 100
+
+// LoadGateway reads a gateway's file. It opens nothing that the file names.
+func LoadGateway(path string) (*Gateway, error) {
+	g := new(Gateway)
+	file, err := yamlfile.Read(path, g)
+	if err != nil {
+		return nil, err
+	}
+	defaults := Service{Listener: Listener{Listen: "127.0.0.1:8080"}, Store: "data", Audit: Audit{Dir: "audit", Key: "audit.pem"}}
+	if err := g.complete(file, defaults); err != nil {
+		return nil, err
+	}
+	if g.Rate == nil {
+		g.Rate = new(defaultRate)
+	}
+	switch {
+	case *g.Rate < 0:
+		return nil, file.Errorf("/rate", "must be a number of calls a second, or 0 for no limit")
+	case g.Audience == "":
+		return nil, file.Errorf("/audience", "is needed: the name that agents sign for, such as https://bank.example")
+	}
+	return g, nil
+}
+
+// OpenUpstreams loads what the upstreams' settings name.
+func (g *Gateway) OpenUpstreams() (map[string]gateway.Upstream, error) {
+	upstreams := make(map[string]gateway.Upstream, len(g.Upstreams))
+	for name, u := range g.Upstreams {
+		upstream := gateway.Upstream{URL: u.URL, Timeout: u.Timeout, TLS: new(tls.Config)}
+		roots, err := g.certificates("/upstreams/"+name+"/tls_ca", u.TLSCA)
+		if err != nil {
+			return nil, err
+		}
+		if roots != nil {
+			upstream.TLS.RootCAs = x509.NewCertPool()
+			for _, root := range roots {
+				upstream.TLS.RootCAs.AddCert(root)
+			}
+		}
+		upstreams[name] = upstream
+	}
+	return upstreams, nil
+}

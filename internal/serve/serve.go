@@ -1,0 +1,111 @@
+// Package serve runs HTTP servers the way all of Procura's do: with bounds on
+// slow clients, and a drain that lets every call under way finish.
+package serve
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// MaxHeaderBytes leaves room above the largest chain, so that a caller who is
+// a little over gets a refusal that says which header was too long.
+const MaxHeaderBytes = 256 << 10
+
+// A Server is a handler on a bound address.
+type Server struct {
+	// URL has the port that was really bound.
+	URL string
+
+	listener net.Listener
+	server   *http.Server
+	// handling is held for reading by each handler. Shutdown forgets a handler
+	// whose connection it had to close; this does not.
+	handling sync.RWMutex
+}
+
+// Listen binds address. With config, it serves TLS.
+func Listen(address string, config *tls.Config, logger *slog.Logger) (*Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	scheme := "http://"
+	if config != nil {
+		scheme = "https://"
+	}
+	return &Server{URL: scheme + listener.Addr().String(), listener: listener, server: &http.Server{
+		TLSConfig:                    config,
+		MaxHeaderBytes:               MaxHeaderBytes,
+		ReadHeaderTimeout:            10 * time.Second,
+		ReadTimeout:                  30 * time.Second,
+		WriteTimeout:                 time.Minute, // Streams extend it as they go.
+		IdleTimeout:                  2 * time.Minute,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     log.New(&serverLog{logger, rate.NewLimiter(1, 10)}, "", 0),
+	}}, nil
+}
+
+// A serverLog passes on net/http's complaints at a bounded rate, since any
+// stranger can cause one by failing a handshake.
+type serverLog struct {
+	logger *slog.Logger
+	limit  *rate.Limiter
+}
+
+func (l *serverLog) Write(line []byte) (int, error) {
+	if l.limit.Allow() {
+		l.logger.Warn(strings.TrimSpace(string(line)))
+	}
+	return len(line), nil
+}
+
+// Announce prints the line that scripts wait for.
+func (s *Server) Announce(w io.Writer) { fmt.Fprintf(w, "listening on %s\n", s.URL) }
+
+// Close releases a server that will not be run.
+func (s *Server) Close() error { return s.listener.Close() }
+
+// Run serves until ctx ends. It then takes no new request, gives those under way
+// up to drain to finish, and returns once their handlers have.
+func (s *Server) Run(ctx context.Context, handler http.Handler, drain time.Duration) error {
+	s.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !s.handling.TryRLock() {
+			panic(http.ErrAbortHandler)
+		}
+		defer s.handling.RUnlock()
+		handler.ServeHTTP(w, r)
+	})
+	failed := make(chan error, 1)
+	go func() {
+		if s.server.TLSConfig != nil {
+			failed <- s.server.ServeTLS(s.listener, "", "")
+		} else {
+			failed <- s.server.Serve(s.listener)
+		}
+	}()
+
+	var err error
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	draining, cancel := context.WithTimeout(context.Background(), drain)
+	defer cancel()
+	if errors.Is(s.server.Shutdown(draining), context.DeadlineExceeded) {
+		_ = s.server.Close()
+	}
+	s.handling.Lock()
+	return err
+}
