@@ -34,13 +34,13 @@ type Call struct {
 	done chan struct{}
 }
 
-var calls = sync.Pool{New: func() any { return &Call{done: make(chan struct{}, 1)} }}
-
 // A Queue commits one batch at a time. Whatever arrives during a commit forms
 // the next batch, so batches grow with the load and nobody waits for a timer.
 type Queue struct {
 	commit func([]*Call) error
 	ended  chan struct{}
+	// spare is not global, because a channel cannot leave a synctest bubble.
+	spare sync.Pool
 
 	mu      sync.Mutex
 	arrived sync.Cond
@@ -54,6 +54,7 @@ type Queue struct {
 // timeout after another.
 func NewQueue(commit func([]*Call) error) *Queue {
 	q := &Queue{commit: commit, ended: make(chan struct{})}
+	q.spare.New = func() any { return &Call{done: make(chan struct{}, 1)} }
 	q.arrived.L = &q.mu
 	go q.run()
 	return q
@@ -68,7 +69,7 @@ func (q *Queue) Apply(ctx context.Context, tx store.Tx) (store.Result, error) {
 	if err := ctx.Err(); err != nil {
 		return store.Result{}, err
 	}
-	call := calls.Get().(*Call)
+	call := q.spare.Get().(*Call)
 	call.Tx, call.Size = tx, size
 
 	q.mu.Lock()
@@ -92,7 +93,7 @@ func (q *Queue) Apply(ctx context.Context, tx store.Tx) (store.Result, error) {
 	}
 	result, err := call.Result, call.Err
 	*call = Call{done: call.done}
-	calls.Put(call)
+	q.spare.Put(call)
 	return result, err
 }
 
