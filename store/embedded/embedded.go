@@ -20,6 +20,8 @@ import (
 	"github.com/procura/procura/store/internal/batch"
 )
 
+const maintainEvery = 5 * time.Second
+
 // Options adjust a store. The zero value is right for production.
 type Options struct {
 	// Now is the store's clock, [time.Now] if nil. It is called from other goroutines.
@@ -27,21 +29,23 @@ type Options struct {
 }
 
 // A Store implements [store.Store]. After a failed write to its disk it refuses
-// every call until it is opened again, since what the disk holds is then unknown.
+// every call, since what the disk holds is then unknown, and tries every few
+// seconds to open the database again.
 type Store struct {
-	now       func() time.Time
-	queue     *batch.Queue
-	health    *health
-	lock      *pebble.Lock
-	stop      chan struct{}
-	sweeper   sync.WaitGroup
-	iterators sync.WaitGroup
-	closeOnce sync.Once
+	now        func() time.Time
+	queue      *batch.Queue
+	dir        string
+	config     *pebble.Options
+	stop       chan struct{}
+	maintainer sync.WaitGroup
+	iterators  sync.WaitGroup
+	closeOnce  sync.Once
 
 	// mu is held from a batch's first read until its sync ends. Pebble shows a
 	// write before it is durable, so readers take mu as well.
 	mu        sync.Mutex
-	db        *pebble.DB // nil once closed
+	db        *pebble.DB // nil once closed, or while the disk fails
+	health    *health
 	cache     cache
 	evaluator batch.Evaluator
 	expiries  expiries
@@ -91,26 +95,80 @@ func open(dir string, opts Options, config *pebble.Options) (*Store, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("the folder is in use by another process: stop that one, or share a Redis or Postgres store (%w)", err)
 	}
-	s := &Store{now: opts.Now, lock: lock, health: new(health), stop: make(chan struct{})}
+	s := &Store{now: opts.Now, dir: dir, config: config, stop: make(chan struct{})}
 	if s.now == nil {
 		s.now = time.Now
 	}
 	config.Lock = lock
-	config.Logger = s.health
-	config.EventListener = &pebble.EventListener{BackgroundError: s.health.fail}
 	config.FormatMajorVersion = pebble.FormatTableFormatV6
+	config.MemTableStopWritesThreshold = 4
 	// Most reads are for a nonce that is not there.
 	config.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	if s.db, err = pebble.Open(dir, config); err != nil {
+	if err := s.openDatabase(); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	if err := cmp.Or(s.checkFormat(), s.health.err()); err != nil {
-		return nil, errors.Join(err, s.release())
-	}
-	s.cache.db = s.db
+	// A folder that vanishes under a running process must not come back empty.
+	config.ErrorIfNotExists = true
 	s.queue = batch.NewQueue(s.commit)
-	s.sweeper.Go(s.sweepUntilClosed)
+	s.maintainer.Go(s.maintainUntilClosed)
 	return s, nil
+}
+
+func (s *Store) openDatabase() error {
+	health, config := new(health), s.config.Clone()
+	config.FS = guardedDisk{config.FS, health}
+	config.Logger = quiet{}
+	config.EventListener = &pebble.EventListener{
+		BackgroundError: health.fail,
+		DataCorruption:  func(info pebble.DataCorruptionInfo) { health.fail(info.Details) },
+	}
+	db, err := pebble.Open(s.dir, config)
+	if err != nil {
+		return cmp.Or(health.err(), err)
+	}
+	if err := cmp.Or(checkFormat(db), health.err()); err != nil {
+		_ = db.Close()
+		return err
+	}
+	s.db, s.health, s.cache = db, health, cache{db: db}
+	return nil
+}
+
+func (s *Store) closeDatabase() error {
+	db := s.db
+	if db == nil {
+		return nil
+	}
+	s.db = nil
+	s.iterators.Wait()
+	return db.Close()
+}
+
+func (s *Store) maintainUntilClosed() {
+	ticker := time.NewTicker(maintainEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-s.stop:
+			return
+		case <-ticker.C:
+			// Whatever fails here is tried again, and callers meet the same fault.
+			if s.reopenIfFailed() == nil {
+				_ = s.sweep()
+			}
+		}
+	}
+}
+
+// reopenIfFailed starts again from what the disk holds, as after a crash.
+func (s *Store) reopenIfFailed() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.health.err() == nil {
+		return nil
+	}
+	_ = s.closeDatabase()
+	return s.openDatabase()
 }
 
 // Close implements [store.Store].
@@ -118,29 +176,18 @@ func (s *Store) Close() (err error) {
 	s.closeOnce.Do(func() {
 		s.queue.Close()
 		close(s.stop)
-		s.sweeper.Wait()
-		err = s.release()
+		s.maintainer.Wait()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		err = errors.Join(s.closeDatabase(), s.config.Lock.Close())
 	})
 	return err
 }
 
-func (s *Store) release() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	db := s.db
-	s.db = nil
-	s.iterators.Wait()
-	if s.health.panicked.Load() {
-		// Pebble may still hold its own locks, so closing it could hang.
-		return s.health.err()
-	}
-	return errors.Join(db.Close(), s.lock.Close())
-}
-
 // usable says why the store cannot serve a call. The caller holds s.mu.
 func (s *Store) usable() error {
-	if s.db == nil {
-		return batch.ErrClosed
+	if err := s.health.err(); err != nil || s.db != nil {
+		return err
 	}
-	return s.health.err()
+	return batch.ErrClosed
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math/rand/v2"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -15,7 +14,6 @@ const (
 	// bucketSeconds is how finely expiries are indexed. A counter whose expiry
 	// creeps forward is indexed again only when it enters another bucket.
 	bucketSeconds = 16
-	sweepEvery    = 5 * time.Second
 	// sweepKeys is about how many keys are reclaimed before commits get a turn.
 	sweepKeys = 256
 )
@@ -49,21 +47,6 @@ func (e *expiries) flush(b *pebble.Batch) {
 
 func expiryKey(due int64) []byte {
 	return binary.BigEndian.AppendUint64(append(make([]byte, 0, 17), expiryPrefix), uint64(due))
-}
-
-func (s *Store) sweepUntilClosed() {
-	ticker := time.NewTicker(sweepEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-s.stop:
-			return
-		case <-ticker.C:
-			if err := s.sweep(); err != nil {
-				s.health.fail(err)
-			}
-		}
-	}
 }
 
 // sweep reclaims the keys of every bucket that has ended.

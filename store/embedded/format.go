@@ -24,10 +24,10 @@ const (
 
 var errDamaged = errors.New("the store holds a damaged record")
 
-func (s *Store) checkFormat() error {
-	found, closer, err := s.db.Get([]byte(versionKey))
+func checkFormat(db *pebble.DB) error {
+	found, closer, err := db.Get([]byte(versionKey))
 	if errors.Is(err, pebble.ErrNotFound) {
-		return s.db.Set([]byte(versionKey), []byte(version), pebble.Sync)
+		return db.Set([]byte(versionKey), []byte(version), pebble.Sync)
 	} else if err != nil {
 		return err
 	}

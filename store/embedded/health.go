@@ -1,21 +1,20 @@
 package embedded
 
 import (
+	"cmp"
 	"fmt"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// health remembers the first failure of the disk. It is also Pebble's logger,
-// because a failed commit is reported only there.
+// health remembers the first failure of the disk.
 type health struct {
-	failure  atomic.Pointer[error]
-	panicked atomic.Bool
+	failure atomic.Pointer[error]
 }
 
 func (h *health) fail(cause error) {
-	err := fmt.Errorf("the store's disk failed: free space or repair it, then restart: %w", cause)
+	err := fmt.Errorf("the store's disk failed: free space or repair it: %w", cause)
 	h.failure.CompareAndSwap(nil, &err)
 }
 
@@ -26,25 +25,18 @@ func (h *health) err() error {
 	return nil
 }
 
-func (*health) Infof(string, ...any)  {}
-func (*health) Errorf(string, ...any) {}
-
-func (h *health) Fatalf(format string, args ...any) { h.fail(fmt.Errorf(format, args...)) }
-
-// commit commits b. Pebble panics if it cannot start a new log file, which a
-// full disk is enough to cause.
-func (h *health) commit(b *pebble.Batch, opts *pebble.WriteOptions) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			h.panicked.Store(true)
-			h.fail(fmt.Errorf("%v", cause))
-		}
-		if err = h.err(); err == nil {
-			err = b.Close()
-		}
-	}()
-	if err := b.Commit(opts); err != nil {
+func (h *health) commit(b *pebble.Batch, opts *pebble.WriteOptions) error {
+	if err := cmp.Or(b.Commit(opts), b.Close()); err != nil {
 		h.fail(err)
 	}
-	return nil
+	return h.err()
 }
+
+// quiet is Pebble's logger. Errors reach callers through health instead.
+type quiet struct{}
+
+func (quiet) Infof(string, ...any)  {}
+func (quiet) Errorf(string, ...any) {}
+
+// Fatalf must not return: Pebble would go on to damage the database.
+func (quiet) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

@@ -1,0 +1,107 @@
+package embedded
+
+import (
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// guardedDisk freezes the folder at the first failure, as a crash would, while
+// the process lives on to say what is wrong. Pebble ends the process if it
+// cannot write its log or manifest, which a full disk is enough to cause, so it
+// is not told: the failure goes to health, and no commit succeeds from then on.
+type guardedDisk struct {
+	vfs.FS
+	*health
+}
+
+func (d guardedDisk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	// Pebble copes with a table that cannot be written, and would read one back.
+	if strings.HasSuffix(name, ".sst") {
+		if err := d.err(); err != nil {
+			return nil, err
+		}
+		return d.FS.Create(name, category)
+	}
+	return d.guard(func() (vfs.File, error) { return d.FS.Create(name, category) })
+}
+
+func (d guardedDisk) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return d.guard(func() (vfs.File, error) { return d.FS.ReuseForWrite(old, name, category) })
+}
+
+func (d guardedDisk) OpenDir(name string) (vfs.File, error) {
+	dir, err := d.FS.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return guardedFile{dir, d.health}, nil
+}
+
+func (d guardedDisk) Rename(old, name string) error {
+	return d.try(func() error { return d.FS.Rename(old, name) })
+}
+
+func (d guardedDisk) Remove(name string) error {
+	if d.failure.Load() != nil {
+		return nil
+	}
+	return d.FS.Remove(name)
+}
+
+func (d guardedDisk) guard(create func() (vfs.File, error)) (file vfs.File, err error) {
+	_ = d.try(func() error {
+		file, err = create()
+		return err
+	})
+	if file == nil || err != nil {
+		return vfs.NewMem().Create("discarded", vfs.WriteCategoryUnspecified)
+	}
+	return guardedFile{file, d.health}, nil
+}
+
+type guardedFile struct {
+	vfs.File
+	*health
+}
+
+// try runs operation unless the disk has failed, and keeps its error from Pebble.
+func (h *health) try(operation func() error) error {
+	if h.failure.Load() == nil {
+		if err := operation(); err != nil {
+			h.fail(err)
+		}
+	}
+	return nil
+}
+
+func (f guardedFile) Write(p []byte) (int, error) {
+	return len(p), f.try(func() error {
+		_, err := f.File.Write(p)
+		return err
+	})
+}
+
+func (f guardedFile) Sync() error     { return f.try(f.File.Sync) }
+func (f guardedFile) SyncData() error { return f.try(f.File.SyncData) }
+
+func (f guardedFile) SyncTo(length int64) (full bool, err error) {
+	_ = f.try(func() error {
+		full, err = f.File.SyncTo(length)
+		return err
+	})
+	return full, nil
+}
+
+func (f guardedFile) Preallocate(offset, length int64) error {
+	// Only a hint: if space is short, the write says so.
+	_ = f.File.Preallocate(offset, length)
+	return nil
+}
+
+func (f guardedFile) Close() error {
+	if err := f.File.Close(); err != nil {
+		f.fail(err)
+	}
+	return nil
+}
