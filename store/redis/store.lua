@@ -146,7 +146,7 @@ while position <= size do
 end
 
 for _, command in ipairs({'SET', 'DEL', 'ZADD', 'ZREM'}) do
-  if not redis.acl_check_cmd(command, KEYS[1], '0', '0') then
+  if not redis.acl_check_cmd(command, KEYS[1], KEYS[1], KEYS[1]) then
     return redis.error_reply('NOPERM the user may not run ' .. command)
   end
 end
