@@ -134,12 +134,3 @@ func appendString(dst []byte, s string) []byte {
 	dst, _ = jsontext.AppendQuote(dst, s)
 	return dst
 }
-
-// Canonical returns n in the form of RFC 8785.
-func (n *Node) Canonical() ([]byte, error) {
-	value := jsontext.Value(n.Append(nil))
-	if err := value.Canonicalize(); err != nil {
-		return nil, ErrSyntax
-	}
-	return value, nil
-}
