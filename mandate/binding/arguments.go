@@ -53,7 +53,7 @@ func ReadHTTP(method, target string, header http.Header, body []byte, format For
 		}
 		members[0].Name, members[1] = "body", stringMember("media_type", a.mediaType)
 	}
-	return a.seal(&jsontree.Node{Kind: jsontree.Object, Children: members})
+	return a.seal(&jsontree.Node{Kind: jsontree.Object, Children: members}, len(target)+len(body))
 }
 
 // ReadTool parses the arguments of an MCP tool call. Absent or null arguments
@@ -70,11 +70,11 @@ func ReadTool(arguments []byte) (*Arguments, error) {
 		return nil, mandate.MalformedBody.Refuse("the arguments must be an object")
 	}
 	a := &Arguments{body: document{root: root, format: JSON}, cleanQuery: true}
-	return a.seal(root)
+	return a.seal(root, len(arguments))
 }
 
-func (a *Arguments) seal(hashed *jsontree.Node) (*Arguments, error) {
-	canonical, err := hashed.Canonical()
+func (a *Arguments) seal(hashed *jsontree.Node, size int) (*Arguments, error) {
+	canonical, err := hashed.AppendCanonical(make([]byte, 0, size+128))
 	if err != nil {
 		return nil, mandate.MalformedBody.Refuse("the arguments have no canonical form").Because(err)
 	}
