@@ -43,22 +43,19 @@ func (p *Publisher) Allocate(ctx context.Context) (Ref, error) {
 }
 
 // rollOver makes a new list the current one, unless another allocation has
-// just done so.
+// just done so. The loser's list stays, unused: it is two small keys, and
+// deleting one in error would lose mandates.
 func (p *Publisher) rollOver(ctx context.Context, current []byte) error {
 	s := p.options.Store
 	list, err := createList(ctx, s, p.options.BaseURL, p.options.Size)
 	if err != nil {
 		return err
 	}
-	result, err := s.Apply(ctx, store.Tx{
+	_, err = s.Apply(ctx, store.Tx{
 		Partition: store.PartitionOf(currentKey),
 		Checks:    []store.Check{store.Equal(currentKey, current)},
 		Writes:    []store.Write{store.Put(currentKey, []byte(list.id), store.Never)},
 	})
-	if err != nil || result.Applied {
-		return err
-	}
-	_, err = s.Apply(ctx, store.Tx{Partition: list.partition(), Writes: []store.Write{store.Delete(list.key()), store.Delete(list.revisionKey())}})
 	return err
 }
 

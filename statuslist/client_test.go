@@ -252,7 +252,7 @@ func TestNoListOutlivesItsBounds(t *testing.T) {
 				s.answer(http.StatusInternalServerError, "")
 				time.Sleep(c.lasts - 1)
 				expect(t, s.check(c.maxAge), nil)
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 				expect(t, s.check(c.maxAge), statuslist.ErrUnavailable)
 			})
 		})

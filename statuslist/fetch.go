@@ -42,6 +42,7 @@ func (c *Client) join(e *entry, now time.Time) (*flight, error) {
 	if e.flight != nil {
 		return e.flight, nil
 	}
+	// A longer wait than any pause means that the clock was set back.
 	if wait := e.retryAt.Sub(now); wait > 0 && wait <= lastPause+2*fetchTimeout {
 		return nil, e.failure
 	}

@@ -196,6 +196,61 @@ func TestBrokenAuditDelaysOnlyReinstating(t *testing.T) {
 	}
 }
 
+// A failingStore reports an error for each transaction while failing is set,
+// after applying it or not.
+type failingStore struct {
+	store.Store
+	failing, applies bool
+}
+
+var errStore = errors.New("connection lost")
+
+func (s *failingStore) Apply(ctx context.Context, tx store.Tx) (store.Result, error) {
+	if !s.failing {
+		return s.Store.Apply(ctx, tx)
+	}
+	if s.applies {
+		must(s.Store.Apply(ctx, tx))
+	}
+	return store.Result{}, errStore
+}
+
+func TestWriteInDoubtIsNeitherAcknowledgedNorPublished(t *testing.T) {
+	for _, applies := range []bool{false, true} {
+		ctx, options := t.Context(), publisherOptions(t)
+		s := &failingStore{Store: options.Store, applies: applies}
+		options.Store = s
+		publisher := must(statuslist.NewPublisher(options))
+		ref := must(publisher.Allocate(ctx))
+		s.failing = true
+		_, err := publisher.Allocate(ctx)
+		expect(t, err, errStore)
+		// The second attempt may read its own write, which is still not known to be durable.
+		expect(t, publisher.Revoke(ctx, ref), errStore)
+		expect(t, publisher.Revoke(ctx, ref), errStore)
+		if code := get(publisher, http.MethodGet, ref.URI).Code; code != http.StatusServiceUnavailable {
+			t.Errorf("served with %d", code)
+		}
+		s.failing = false
+		expect(t, publisher.Revoke(ctx, ref), nil)
+		expect(t, newClient(t, publisher, statuslist.ClientOptions{}).Check(ctx, authorityOf(options), ref, 0), statuslist.ErrRevoked)
+	}
+}
+
+func TestRevocationOutlivesTheProcess(t *testing.T) {
+	ctx, dir, options := t.Context(), t.TempDir(), publisherOptions(t)
+	options.Store = must(embedded.Open(dir, embedded.Options{}))
+	publisher := must(statuslist.NewPublisher(options))
+	ref := must(publisher.Allocate(ctx))
+	expect(t, publisher.Revoke(ctx, ref), nil)
+	expect(t, options.Store.Close(), nil)
+
+	options.Store = must(embedded.Open(dir, embedded.Options{}))
+	defer options.Store.Close()
+	client := newClient(t, must(statuslist.NewPublisher(options)), statuslist.ClientOptions{})
+	expect(t, client.Check(ctx, authorityOf(options), ref, 0), statuslist.ErrRevoked)
+}
+
 func TestWipedStoreNeverServesAnOldURI(t *testing.T) {
 	ctx, options := t.Context(), publisherOptions(t)
 	old := must(must(statuslist.NewPublisher(options)).Allocate(ctx))

@@ -179,7 +179,7 @@ func TestFollowingAList(t *testing.T) {
 		s.put(listURL, nil)
 		time.Sleep(day - 1)
 		expect(t, signer.Current(time.Now()), nil)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		expect(t, signer.Current(time.Now()), ErrUnavailable)
 		expect(t, verifyError(issuers, issuerA, s.leaf), ErrUnavailable)
 		s.publish(listOf(3, service(pidIssuance, s.ca)))
