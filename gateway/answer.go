@@ -100,7 +100,7 @@ func (a *answer) judge(body []byte) ledger.Outcome {
 	if a.result.Outcome == "" {
 		var decided bool
 		if a.result, decided = a.operation.Judge(a.status, body); !decided {
-			a.result = ledger.Result{Outcome: defaultOutcome(a.status), Status: a.status, Reason: "status"}
+			a.result = ledger.Result{Outcome: DefaultOutcome(a.status), Status: a.status, Reason: "status"}
 		}
 	}
 	return a.result.Outcome

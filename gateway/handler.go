@@ -22,7 +22,7 @@ type handler struct {
 	run    func(*answer, *http.Request, *request)
 }
 
-func (g *Guard) newHandler(routes []Route, upstreamOf func(Route) (*upstream, error), run func(*answer, *http.Request, *request)) (*handler, error) {
+func (g *Guard) newHandler(routes []Route, upstreamOf func(Route) (*Link, error), run func(*answer, *http.Request, *request)) (*handler, error) {
 	h := &handler{guard: g, run: run}
 	for i, r := range routes {
 		upstream, err := upstreamOf(r)

@@ -137,9 +137,9 @@ func StatedOutcome(value string) (ledger.Outcome, bool) {
 	return outcome, outcome == ledger.Executed || outcome == ledger.NotExecuted || outcome == ledger.OutcomeUnknown
 }
 
-// defaultOutcome releases only on statuses that say the request was not acted
-// on. A 408 or a 409 can follow a payment that ran.
-func defaultOutcome(status int) ledger.Outcome {
+// DefaultOutcome judges an answer by its HTTP status. It releases only on those
+// that say the request was not acted on. A 408 or a 409 can follow a payment that ran.
+func DefaultOutcome(status int) ledger.Outcome {
 	switch status {
 	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden,
 		http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusRequestEntityTooLarge,

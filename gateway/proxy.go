@@ -22,15 +22,15 @@ import (
 // [*binding.SettingError] whose pointer starts at /routes or /upstreams.
 func (g *Guard) Proxy(routes []Route, upstreams map[string]Upstream) (http.Handler, error) {
 	names := slices.Sorted(maps.Keys(upstreams))
-	compiled := make(map[string]*upstream, len(upstreams))
+	compiled := make(map[string]*Link, len(upstreams))
 	for _, name := range names {
 		var err error
-		compiled[name], err = upstreams[name].compile()
+		compiled[name], err = upstreams[name].Link()
 		if fault, ok := errors.AsType[*binding.SettingError](err); ok {
 			return nil, setting("/upstreams/"+name+fault.Pointer, fault.Problem)
 		}
 	}
-	upstreamOf := func(r Route) (*upstream, error) {
+	upstreamOf := func(r Route) (*Link, error) {
 		if compiled[r.Upstream] == nil {
 			return nil, setting("/upstream", fmt.Sprintf("must name one of the upstreams that have a url: %q", names))
 		}
@@ -48,12 +48,9 @@ func (g *Guard) Proxy(routes []Route, upstreams map[string]Upstream) (http.Handl
 const clientPatience = time.Minute
 
 func forward(a *answer, r *http.Request, q *request) error {
-	upstream := q.route.upstream
-	timeout := upstream.timeout
-	if a.call != nil {
-		timeout = a.call.TimeLeft()
-	}
-	response, err := upstream.send(r.Method, q.target, q.route.pass(r.Header, q.contentType), q.body, timeout)
+	response, err := q.route.upstream.Send(Outgoing{
+		Method: r.Method, Target: q.target, Header: q.route.pass(r.Header, q.contentType), Body: q.body, Call: a.call,
+	})
 	if err != nil {
 		_ = a.SetWriteDeadline(time.Now().Add(clientPatience))
 		a.fail(noAnswer(err))

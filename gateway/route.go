@@ -30,7 +30,7 @@ type route struct {
 	pattern pattern
 	// operation is nil on a public route.
 	operation *Operation
-	upstream  *upstream
+	upstream  *Link
 	headers   []string
 }
 
@@ -43,7 +43,7 @@ var reservedHeaders = []string{
 	"Expect", "X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Url", "X-Rewrite-Url",
 }
 
-func (g *Guard) compileRoute(r Route, upstream *upstream) (*route, error) {
+func (g *Guard) compileRoute(r Route, upstream *Link) (*route, error) {
 	pattern, err := parsePattern(r.Match)
 	if err != nil {
 		return nil, setting("/match", err.Error())

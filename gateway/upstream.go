@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/internal/oneshot"
+	"github.com/procura/procura/verifier"
 	"github.com/procura/procura/verifier/ledger"
 )
 
@@ -25,14 +26,15 @@ type Upstream struct {
 	TLS *tls.Config
 }
 
-type upstream struct {
+// A Link carries requests to an upstream, for routes and MCP servers alike.
+type Link struct {
 	url     *url.URL
 	timeout time.Duration
 	client  *oneshot.Client
 }
 
-// compile returns faults with a pointer into u.
-func (u Upstream) compile() (*upstream, error) {
+// Link checks u. A fault is a [*binding.SettingError] with a pointer into u.
+func (u Upstream) Link() (*Link, error) {
 	parsed, err := url.Parse(u.URL)
 	switch {
 	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
@@ -42,23 +44,56 @@ func (u Upstream) compile() (*upstream, error) {
 	case u.Timeout < 0:
 		return nil, setting("/timeout", "must be positive, such as 30s")
 	}
-	return &upstream{parsed, cmp.Or(u.Timeout, ledger.DefaultTimeout), oneshot.New(parsed, u.TLS)}, nil
+	return &Link{parsed, cmp.Or(u.Timeout, ledger.DefaultTimeout), oneshot.New(parsed, u.TLS)}, nil
 }
 
-// send forwards a request once. target goes out byte for byte.
-func (u *upstream) send(method, target string, header http.Header, body []byte, timeout time.Duration) (*http.Response, error) {
-	if header["User-Agent"] == nil {
+// Timeout returns the upstream's timeout, or the default.
+func (l *Link) Timeout() time.Duration { return l.timeout }
+
+// An Outgoing is a request that has passed the guard.
+type Outgoing struct {
+	Method string
+	// Target goes out byte for byte, after the path of the upstream's URL. If it
+	// is empty, the request is for that URL itself.
+	Target string
+	// Header is the link's to change.
+	Header http.Header
+	Body   []byte
+	// Call is nil if the request is public.
+	Call *verifier.Verified
+	// Endless lets the answer's body be silent for any time.
+	Endless bool
+}
+
+// forever is long enough never to end, and short enough to add to a time.
+const forever = 100 * 365 * 24 * time.Hour
+
+// Send forwards a request once, whatever happens to its caller. The response's
+// body must be closed.
+func (l *Link) Send(out Outgoing) (*http.Response, error) {
+	if out.Header["User-Agent"] == nil {
 		// Empty keeps net/http from adding its own.
-		header["User-Agent"] = noValue
+		out.Header["User-Agent"] = noValue
+	}
+	target := cmp.Or(l.url.EscapedPath(), "/")
+	if out.Target != "" {
+		target = strings.TrimRight(target, "/") + out.Target
 	}
 	request := &http.Request{
-		Method: method, Host: u.url.Host, Header: header, ContentLength: int64(len(body)),
-		URL: &url.URL{Opaque: strings.TrimRight(u.url.EscapedPath(), "/") + target},
+		Method: out.Method, Host: l.url.Host, Header: out.Header, ContentLength: int64(len(out.Body)),
+		URL: &url.URL{Opaque: target},
 	}
-	if len(body) > 0 {
-		request.Body = io.NopCloser(bytes.NewReader(body))
+	if len(out.Body) > 0 {
+		request.Body = io.NopCloser(bytes.NewReader(out.Body))
 	}
-	return u.client.Do(request, timeout, u.timeout)
+	timeout, silence := l.timeout, l.timeout
+	if out.Call != nil {
+		timeout = out.Call.TimeLeft()
+	}
+	if out.Endless {
+		silence = forever
+	}
+	return l.client.Do(request, timeout, silence)
 }
 
 var noValue = []string{""}
