@@ -65,12 +65,22 @@ func (l *Log) full() bool {
 	return n >= maxUnsynced
 }
 
-// newest returns the batch with the last record, or nil if that is synced.
-func (l *Log) newest() *batch {
-	if len(l.open.lines) > 0 {
-		return l.open
+// awaitAll waits for the records so far. The caller holds l.mu, which is released
+// meanwhile.
+func (l *Log) awaitAll() error {
+	b := l.open
+	if len(b.lines) == 0 {
+		b = l.writing
 	}
-	return l.writing
+	switch {
+	case l.writerStopped:
+		return ErrClosed
+	case b == nil:
+		return nil
+	}
+	l.mu.Unlock()
+	defer l.mu.Lock()
+	return l.await(b)
 }
 
 // await has the writer take b, and returns how that went.
@@ -96,7 +106,7 @@ func (l *Log) runWriter() {
 			runtime.Gosched()
 		case <-tick.C:
 		case <-l.stopWriter:
-			l.flush(nil)
+			l.flush(spare)
 			return
 		}
 		spare = l.flush(spare)
@@ -113,7 +123,7 @@ func (l *Log) flush(spare []byte) []byte {
 		return spare
 	}
 	l.writing, l.open = b, newBatch()
-	l.open.lines = spare[:0]
+	l.open.lines, l.writingSince = spare[:0], time.Now()
 	// Whoever asked for a write so far is served by this one.
 	select {
 	case <-l.wake:

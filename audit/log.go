@@ -21,8 +21,8 @@ const (
 	interval = 500 * time.Millisecond
 	// maxUnsynced bounds the memory held by records that are not yet on disk.
 	maxUnsynced = 4 << 20
-	// signerPatience is how long a signature may take before it counts as failed.
-	signerPatience = 5 * time.Second
+	// patience is how long a signature or a write may take before Err reports it.
+	patience = 5 * time.Second
 )
 
 // ErrClosed is returned by a Log after Close.
@@ -43,15 +43,17 @@ type Log struct {
 	signerEnded, writerEnded chan struct{}
 	closeOnce                func() error
 
-	mu           sync.Mutex
-	last, synced tip    // the chain's end in memory, and on disk
-	open         *batch // gathers records
-	writing      *batch // on its way to the disk, or nil
-	signedUpTo   uint64 // a checkpoint that covers all before it; only the signer touches it
-	signingSince time.Time
-	closed       bool
-	writeErr     error
-	signErr      error
+	mu            sync.Mutex
+	last, synced  tip    // the chain's end in memory, and on disk
+	open          *batch // gathers records
+	writing       *batch // on its way to the disk, or nil
+	signedUpTo    uint64 // a checkpoint that covers all before it
+	signingSince  time.Time
+	writingSince  time.Time
+	closed        bool // to new records
+	writerStopped bool
+	writeErr      error
+	signErr       error
 }
 
 // ID returns the log's random name, which is fixed for the folder's life and
@@ -98,10 +100,7 @@ func (l *Log) add(e Event, keep bool) (link, *batch, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for !l.closed && l.writeErr == nil && l.full() {
-		b := l.newest()
-		l.mu.Unlock()
-		_ = l.await(b) // A failure shows as writeErr.
-		l.mu.Lock()
+		_ = l.awaitAll() // A failure shows as writeErr.
 	}
 	switch {
 	case l.closed:
@@ -123,13 +122,15 @@ func (l *Log) Err() error {
 		return ErrClosed
 	case l.writeErr != nil:
 		return l.writeErr
-	case !l.signingSince.IsZero() && time.Since(l.signingSince) > signerPatience:
+	case l.writing != nil && time.Since(l.writingSince) > patience:
+		return fmt.Errorf("the audit log's disk has not finished a write in %v", patience)
+	case !l.signingSince.IsZero() && time.Since(l.signingSince) > patience:
 		return errSignerSilent
 	}
 	return l.signErr
 }
 
-var errSignerSilent = fmt.Errorf("the audit key has not signed a checkpoint in %v", signerPatience)
+var errSignerSilent = fmt.Errorf("the audit key has not signed a checkpoint in %v", patience)
 
 // Close writes the queued records and a last checkpoint, and unlocks the folder.
 func (l *Log) Close() error { return l.closeOnce() }
@@ -144,9 +145,12 @@ func (l *Log) close() error {
 	select {
 	case <-l.signerEnded:
 		err = l.signErr
-	case <-time.After(signerPatience):
+	case <-time.After(patience):
 		err = errSignerSilent
 	}
+	l.mu.Lock()
+	l.writerStopped = true
+	l.mu.Unlock()
 	close(l.stopWriter)
 	<-l.writerEnded
 	if l.writeErr != nil {

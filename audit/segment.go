@@ -54,8 +54,12 @@ func listSegments(dir string) ([]segment, error) {
 	return segments, segments[len(segments)-1].excludeTornWrite()
 }
 
-// maxBatch is more than one write can hold.
-const maxBatch = 2 * (maxUnsynced + maxLine)
+const (
+	// maxBatch is more than one write can hold.
+	maxBatch = 2 * (maxUnsynced + maxLine)
+	// maxBeforeMark is more than a header has before its batchMark.
+	maxBeforeMark = 128
+)
 
 // excludeTornWrite shortens s to the lines that a crash left whole. A write that
 // was not synced can lack its end and, after a loss of power, have holes that
@@ -80,14 +84,15 @@ func (s *segment) excludeTornWrite() error {
 			continue
 		}
 		mark = max(0, mark)
-		if hole := bytes.IndexByte(tail[mark:], 0); hole >= 0 {
-			tail = tail[:mark+hole]
+		write := bytes.LastIndexByte(tail[:mark], '\n') + 1
+		if mark-write > maxBeforeMark {
+			return nil // A line feed is missing from a write that was synced.
 		}
-		whole := bytes.LastIndexByte(tail, '\n') + 1
-		if whole < mark && bytes.IndexByte(tail[whole:mark], 0) >= 0 {
-			return nil // The hole is in a write that was synced.
+		if hole := bytes.IndexByte(tail[write:], 0); hole >= 0 {
+			tail = tail[:write+hole]
 		}
-		s.size, s.torn = start+int64(whole), s.size-start-int64(whole)
+		whole := start + int64(bytes.LastIndexByte(tail, '\n')+1)
+		s.size, s.torn = whole, s.size-whole
 		return nil
 	}
 	return nil

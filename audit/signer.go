@@ -30,52 +30,36 @@ func (l *Log) runSigner() {
 // ones, so that no signature exists for a chain that a failed write undoes.
 func (l *Log) checkpoint() error {
 	l.mu.Lock()
-	pending := l.newest()
-	l.mu.Unlock()
-	if pending != nil {
-		if err := l.await(pending); err != nil {
-			return err
-		}
-	}
-
-	l.mu.Lock()
-	covered := l.synced.link
-	if covered.seq == l.signedUpTo {
-		l.mu.Unlock()
-		return nil
-	}
-	l.signingSince = time.Now()
-	l.mu.Unlock()
-
-	signature, err := l.sign(covered)
-
-	l.mu.Lock()
-	l.signingSince = time.Time{}
-	if err == nil && l.last.seq-covered.seq >= maxLag {
-		err = fmt.Errorf("the audit key is too slow: %d records were written while it signed", l.last.seq-covered.seq)
-	}
-	if err != nil {
-		l.mu.Unlock()
+	defer l.mu.Unlock()
+	if err := l.awaitAll(); err != nil {
 		return err
 	}
-	l.chainCheckpoint(signature)
-	b, seq := l.open, l.last.seq
-	l.mu.Unlock()
+	covered := l.synced.link
+	if covered.seq == l.signedUpTo {
+		return nil
+	}
 
-	select {
-	case <-l.writerEnded:
-		return ErrClosed // Close gave up waiting for the signature.
-	case l.wake <- struct{}{}:
+	l.signingSince = time.Now()
+	l.mu.Unlock()
+	signature, err := l.sign(covered)
+	l.mu.Lock()
+	l.signingSince = time.Time{}
+	if err != nil {
+		return err
 	}
-	select {
-	case <-l.writerEnded:
-		return ErrClosed
-	case <-b.done:
+	if lag := l.last.seq - covered.seq; lag >= maxLag {
+		return fmt.Errorf("the audit key is too slow: %d records were written while it signed", lag)
 	}
-	if b.err == nil && seq == covered.seq+1 {
+
+	l.chainCheckpoint(signature)
+	seq := l.last.seq
+	if err := l.awaitAll(); err != nil {
+		return err
+	}
+	if seq == covered.seq+1 {
 		l.signedUpTo = seq
 	}
-	return b.err
+	return nil
 }
 
 func (l *Log) sign(covered link) (string, error) {

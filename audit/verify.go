@@ -125,14 +125,20 @@ func (v *verification) visit(h header, line, tail []byte) error {
 	switch h.event {
 	case eventOpened:
 		v.adopting = v.unsigned()
-		if h.startsBatch {
-			break
+		if !h.startsBatch {
+			// Opening began a new file, whose first record it wrote itself.
+			v.adopting -= min(1, v.adopting)
 		}
-		// Opening began a new file, whose first record it wrote itself.
-		v.adopting -= min(1, v.adopting)
 	case eventCheckpoint:
 		if err := v.checkCheckpoint(h, tail); err != nil {
 			return err
+		}
+	default:
+		// Renamed, the last checkpoint would pass as an unsigned record.
+		if compact := signatureIn(tail); compact != "" {
+			if _, err := verifyCheckpoint(compact, v.keys); err == nil {
+				return errors.New("it is a checkpoint whose event was changed")
+			}
 		}
 	}
 	if v.opts.Each == nil {
