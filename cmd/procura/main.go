@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/daemon"
+	"github.com/procura/procura/internal/keyref"
 )
 
 func main() {
@@ -24,7 +25,7 @@ func main() {
 		return
 	}
 	if !errors.Is(err, errTallied) {
-		fmt.Fprintln(os.Stderr, "procura:", err)
+		fmt.Fprintln(os.Stderr, "procura:", keyref.Scrub(err.Error()))
 	}
 	if errors.As(err, new(failure)) || errors.As(err, new(daemon.Failure)) {
 		os.Exit(1)

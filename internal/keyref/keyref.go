@@ -5,6 +5,7 @@ package keyref
 import (
 	"crypto"
 	"path/filepath"
+	"regexp"
 
 	"github.com/procura/procura/keys"
 	"github.com/procura/procura/keys/pkcs11"
@@ -59,3 +60,8 @@ func Resolve(dir, ref string) string {
 	}
 	return filepath.Join(dir, ref)
 }
+
+var pinValue = regexp.MustCompile(`(?i)(pin-value=).*`)
+
+// Scrub hides a PIN in a message that may quote a URI given in the wrong place.
+func Scrub(message string) string { return pinValue.ReplaceAllString(message, "${1}(hidden)") }
