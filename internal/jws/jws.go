@@ -6,6 +6,7 @@ import (
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
+	"crypto/rsa"
 	"crypto/sha256"
 	"errors"
 	"math/big"
@@ -104,6 +105,16 @@ func (t *Token) Verify(key crypto.PublicKey) error {
 	}
 	if t.Header.Get("crit") != nil {
 		return ErrCritical
+	}
+	// RFC 7518 section 3.5.
+	if public, ok := key.(*rsa.PublicKey); ok && public.N.BitLen() < 2048 {
+		return ErrAlgorithm
+	}
+	// go-jose checks the parts as it would spell them, not as they were sent.
+	for part := range strings.SplitSeq(t.signed, ".") {
+		if _, err := b64.Decode(part); err != nil {
+			return ErrSignature
+		}
 	}
 	parsed, err := jose.ParseSignedCompact(t.compact, issuerAlgorithms)
 	if err != nil {
