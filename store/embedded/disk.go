@@ -1,10 +1,24 @@
 package embedded
 
 import (
+	"os"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
+
+// privateDisk keeps the files from other users, even in a folder that someone
+// else created with a wider mode.
+type privateDisk struct{ vfs.FS }
+
+func (d privateDisk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := d.FS.Create(name, category)
+	if err == nil {
+		// Some file systems have no modes.
+		_ = os.Chmod(name, 0o600)
+	}
+	return file, err
+}
 
 // guardedDisk freezes the folder at the first failure, as a crash would, while
 // the process lives on to say what is wrong. Pebble ends the process if it

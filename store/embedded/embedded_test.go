@@ -92,6 +92,10 @@ func TestSecondProcessAndKill(t *testing.T) {
 	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("the folder: %v, %v", info, err)
 	}
+	logs, _ := filepath.Glob(filepath.Join(dir, "*.log"))
+	if info, err := os.Stat(logs[0]); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the log: %v, %v", info, err)
+	}
 	_, err = Open(dir+"/../data", Options{})
 	refused(t, err, "in use")
 }
