@@ -33,7 +33,7 @@ func RedisSentinel(t testing.TB) *Sentinel {
 sentinel down-after-milliseconds %[1]s 1000
 sentinel failover-timeout %[1]s 3000
 `, masterName, master.Port()), 0o600))
-	s.ready = "+monitor"
+	s.URL, s.ready = "redis://"+s.Addr, "+monitor"
 	s.command = []string{find(t, "redis-server"), config, "--sentinel", "--bind", "127.0.0.1", "--port", s.Port(), "--dir", s.Dir}
 	s.Start()
 	s.awaitReply("master-link-status ok", "SENTINEL", "REPLICAS", masterName)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -154,11 +155,28 @@ func TestUnfitServers(t *testing.T) {
 	refused(t, err, "upgrade Procura")
 }
 
+func TestClientCertificateAsWindowsSavesIt(t *testing.T) {
+	t.Parallel()
+	server := testserver.RedisTLS(t)
+	dir := filepath.Dir(server.Dir)
+	server.Kill()
+	server.Start("--tls-auth-clients", "yes", "--tls-ca-cert-file", filepath.Join(dir, "certificate.pem"))
+	if _, err := Open(ctx, server.URL); err == nil {
+		t.Fatal("the server asks for no certificate")
+	}
+	for _, name := range []string{"certificate.pem", "key.pem"} {
+		pem, err := os.ReadFile(filepath.Join(dir, name))
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte("\ufeff"+strings.ReplaceAll(string(pem), "\n", "\r\n")), 0o600))
+	}
+	reaches(t, open(t, server.URL+"&cert="+dir+"/certificate.pem&key="+dir+"/key.pem"), 1)
+}
+
 func TestNoHalfTransaction(t *testing.T) {
 	t.Parallel()
 	server := testserver.Redis(t)
 	must(t, server.Do("ACL", "SETUSER", "procura", "on", ">pw", "~procura:*",
-		"+evalsha", "+script|load", "+info", "+config|get", "+time", "+select", "+get", "+setnx", "+mget", "+set", "+del",
+		"+evalsha", "+script|load", "+info", "+config|get", "+time", "+select", "+get", "+setnx", "+mget", "+set", "+mset", "+del",
 		"+exists", "+zadd", "+zrem", "+zrangebylex", "+zrangebyscore").Err())
 	s := open(t, "redis://procura:pw@"+server.Addr)
 	reaches(t, s, 1)
@@ -224,6 +242,20 @@ func TestSentinelFailover(t *testing.T) {
 	if reaches(t, s, 2) == before {
 		t.Error("the incarnation survived a failover")
 	}
+}
+
+func TestSilentSentinel(t *testing.T) {
+	t.Parallel()
+	sentinel := testserver.RedisSentinel(t)
+	first, second := testserver.NewProxy(t, sentinel.Sentinel), testserver.NewProxy(t, sentinel.Sentinel)
+	second.Set(testserver.CutReplies)
+	hosts := strings.ReplaceAll(first.URL+","+second.URL, "redis://", "")
+	s := open(t, strings.Replace(sentinel.URL, sentinel.Sentinel.Addr, hosts, 1))
+	// The sentinel in use goes down with its master, as on one machine.
+	first.Set(testserver.BlackHole)
+	second.Set(testserver.None)
+	sentinel.Servers[0].Kill()
+	reaches(t, s, 1)
 }
 
 func TestSlotMoveUnderLoad(t *testing.T) {

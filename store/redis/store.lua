@@ -15,10 +15,19 @@ end
 -- unpack can pass only a few thousand values, so long lists go in pieces.
 local PIECE = 1000
 
+local function pieces(list)
+  local last = 0
+  return function()
+    local first = last + 1
+    last = math.min(last + PIECE, #list)
+    if first <= last then return first, last end
+  end
+end
+
 local function read(keys)
   local values = {}
-  for first = 1, #keys, PIECE do
-    local piece = call('MGET', unpack(keys, first, math.min(first + PIECE - 1, #keys)))
+  for first, last in pieces(keys) do
+    local piece = call('MGET', unpack(keys, first, last))
     if #keys <= PIECE then return piece end
     for i = 1, #piece do values[first + i - 1] = piece[i] end
   end
@@ -26,9 +35,7 @@ local function read(keys)
 end
 
 local function each(command, key, list)
-  for first = 1, #list, PIECE do
-    call(command, key, unpack(list, first, math.min(first + PIECE - 1, #list)))
-  end
+  for first, last in pieces(list) do call(command, key, unpack(list, first, last)) end
 end
 
 -- KEYS[1] is the fence, which no job touches.
@@ -70,9 +77,10 @@ local PUT, ADD = 1, 3
 local APPLIED, NOT_COUNTER = 0, -1
 local MAX = 9007199254740991
 
-local KEYS, format, find, tonumber = KEYS, string.format, string.find, tonumber
+local KEYS, format, find, tonumber, type = KEYS, string.format, string.find, tonumber, type
 local millisecond = second * 1000 + math.floor(time[2] / 1000)
 local program = cmsgpack.unpack(ARGV[3])
+-- A counter that has been added to stays a number until its text is needed.
 local values = read(KEYS)
 -- By key number, for the keys written: the new expiry, the number of the
 -- index that lists the key (0 for none), and whether it existed before.
@@ -80,8 +88,14 @@ local expiries, indexes, existed = {}, {}, {}
 local reply, replied = {}, 0
 local undo = {}
 
+local function text(value)
+  if type(value) == 'number' then return format('%d', value) end
+  return value
+end
+
 local function counter(value)
   if not value then return 0 end
+  if type(value) == 'number' then return value end
   local n = not find(value, '%D') and tonumber(value)
   return n and n <= MAX and n
 end
@@ -92,15 +106,15 @@ local function check(first, last)
     local condition, value, operand = program[i], values[program[i + 1]], program[i + 2]
     local holds
     if condition == ABSENT then holds = not value
-    elseif condition == EQUAL then holds = value == operand
-    elseif condition == DIFFERENT then holds = value ~= operand
+    elseif condition == EQUAL then holds = value == operand or text(value) == operand
+    elseif condition == DIFFERENT then holds = not value or text(value) ~= operand
     elseif condition == WITHIN or condition == AT_LEAST then
       local n = counter(value)
       if not n then return NOT_COUNTER, false end
       if condition == WITHIN then holds = n <= operand else holds = n >= operand end
     elseif condition == BEFORE then holds, value = millisecond < operand, false
     else holds, value = incarnation == operand, incarnation end
-    if not holds then return (i - first) / 3 + 1, value end
+    if not holds then return (i - first) / 3 + 1, text(value) end
   end
 end
 
@@ -123,7 +137,7 @@ local function write(first, last)
       end
       n = n + operand
       if n < 0 then n = 0 elseif n > MAX then n = MAX end
-      new, replied = format('%d', n), replied + 1
+      new, replied = n, replied + 1
       reply[replied] = n
     end
     if expires ~= 0 and expires <= second then new = false end
@@ -145,8 +159,8 @@ while position <= size do
   end
 end
 
-for _, command in ipairs({'SET', 'DEL', 'ZADD', 'ZREM'}) do
-  if not redis.acl_check_cmd(command, KEYS[1], KEYS[1], KEYS[1]) then
+for _, command in ipairs({'SET', 'MSET', 'DEL', 'ZADD', 'ZREM'}) do
+  if not redis.acl_check_cmd(command, KEYS[1], KEYS[1], KEYS[1], KEYS[1]) then
     return redis.error_reply('NOPERM the user may not run ' .. command)
   end
 end
@@ -176,12 +190,20 @@ end
 for index, list in pairs(listed) do each('ZADD', KEYS[index], list) end
 for index, list in pairs(due) do each('ZADD', KEYS[index], list) end
 
+local deleted, lasting = {}, {}
 for key, expires in pairs(expiries) do
-  local value = values[key]
-  if not value then call('DEL', KEYS[key])
-  elseif expires == 0 then call('SET', KEYS[key], value)
-  else call('SET', KEYS[key], value, 'EXAT', texts[expires]) end
+  local value = text(values[key])
+  if not value then
+    deleted[#deleted + 1] = KEYS[key]
+  elseif expires == 0 then
+    local n = #lasting
+    lasting[n + 1], lasting[n + 2] = KEYS[key], value
+  else
+    call('SET', KEYS[key], value, 'EXAT', texts[expires])
+  end
 end
+for first, last in pieces(lasting) do call('MSET', unpack(lasting, first, last)) end
+for first, last in pieces(deleted) do call('DEL', unpack(deleted, first, last)) end
 -- An entry that stays behind is skipped by ranges, so a failure here is no loss.
 for index, list in pairs(unlisted) do pcall(each, 'ZREM', KEYS[index], list) end
 return reply

@@ -80,7 +80,8 @@ func defaults() redis.UniversalOptions {
 		MaxRetries:            -1,
 		DialerRetries:         1,
 		ContextTimeoutEnabled: true,
-		ReadTimeout:           remote.Timeout,
+		// Shorter than a call, which then outlasts one silent sentinel.
+		ReadTimeout: remote.Timeout * 3 / 4,
 		// Dialling includes asking the sentinels, and goes on in the background
 		// when a call gives up. It must outlast two tries at a silent sentinel,
 		// or the driver never turns to the next one.
