@@ -57,11 +57,7 @@ func (w *Wallet) present(credential Credential, request Request) (string, error)
 		}
 		presentation += disclosure + "~"
 	}
-	now := time.Now
-	if w.Now != nil {
-		now = w.Now
-	}
-	claims := keyBinding{IssuedAt: now().Unix(), Audience: request.Audience, Nonce: request.Nonce, SDHash: b64.Hash(presentation)}
+	claims := keyBinding{IssuedAt: w.now().Unix(), Audience: request.Audience, Nonce: request.Nonce, SDHash: b64.Hash(presentation)}
 	for _, entry := range request.TransactionData {
 		claims.Hashes, claims.HashAlgorithm = append(claims.Hashes, b64.Hash(entry)), "sha-256"
 	}
@@ -70,6 +66,13 @@ func (w *Wallet) present(credential Credential, request Request) (string, error)
 		return "", err
 	}
 	return presentation + token, nil
+}
+
+func (w *Wallet) now() time.Time {
+	if w.Now == nil {
+		return time.Now()
+	}
+	return w.Now()
 }
 
 type keyBinding struct {

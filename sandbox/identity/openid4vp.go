@@ -1,0 +1,172 @@
+package identity
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/lestrrat-go/jwx/v3/cert"
+	"github.com/lestrrat-go/jwx/v3/jwa"
+	"github.com/lestrrat-go/jwx/v3/jws"
+
+	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/mandate"
+)
+
+// Platforms says which platforms a wallet talks to, and how it reaches them.
+type Platforms struct {
+	// Roots certify the keys that sign requests.
+	Roots *x509.CertPool
+	// Transport is [http.DefaultTransport] if nil. A wallet fetches whatever
+	// address a link names: if strangers supply links, confine it here.
+	Transport http.RoundTripper
+}
+
+// A Consent is a platform's verified OpenID4VP request, for the person to read
+// before [Consent.Approve] or [Consent.Decline].
+type Consent struct {
+	// Platform is the common name in the platform's certificate.
+	Platform string
+	Mandate  mandate.Mandate
+	Expires  time.Time
+	// Request is what approving presents. Its Audience is the platform's client_id.
+	Request Request
+
+	wallet    *Wallet
+	transport http.RoundTripper
+	object    requestObject
+}
+
+type requestObject struct {
+	ClientID        string   `json:"client_id"`
+	ResponseType    string   `json:"response_type"`
+	ResponseMode    string   `json:"response_mode"`
+	ResponseURI     string   `json:"response_uri"`
+	Nonce           string   `json:"nonce"`
+	State           string   `json:"state"`
+	Expires         int64    `json:"exp"`
+	TransactionData []string `json:"transaction_data"`
+	Query           struct {
+		Credentials []credentialQuery `json:"credentials"`
+	} `json:"dcql_query"`
+	Metadata struct {
+		JWKS        jsontext.Value `json:"jwks"`
+		Encryptions []string       `json:"encrypted_response_enc_values_supported"`
+	} `json:"client_metadata"`
+}
+
+type credentialQuery struct {
+	ID     string `json:"id"`
+	Format string `json:"format"`
+	Meta   struct {
+		Types []string `json:"vct_values"`
+	} `json:"meta"`
+	Claims []struct {
+		Path []string `json:"path"`
+	} `json:"claims"`
+}
+
+// Open fetches and checks the request behind a link or QR code. It tells the
+// platform nothing. If the platform says no, the error is a [*PlatformError].
+func (w *Wallet) Open(ctx context.Context, link string, platforms Platforms) (*Consent, error) {
+	_, query, _ := strings.Cut(link, "?")
+	parameters, err := url.ParseQuery(query)
+	if err != nil || !parameters.Has("client_id") || !parameters.Has("request_uri") {
+		return nil, errors.New("the link must have client_id and request_uri")
+	}
+	c := &Consent{wallet: w, transport: platforms.Transport}
+	token, err := c.exchange(ctx, parameters.Get("request_uri"), nil)
+	if err != nil {
+		return nil, err
+	}
+	leaf, payload, err := verifyRequest(token, platforms.Roots, w.now())
+	if err != nil {
+		return nil, fmt.Errorf("the request's signature: %w", err)
+	}
+	if err := json.Unmarshal(payload, &c.object); err != nil {
+		return nil, fmt.Errorf("the request: %w", err)
+	}
+	c.Platform, c.Expires = leaf.Subject.CommonName, time.Unix(c.object.Expires, 0)
+	switch {
+	case c.object.ClientID != parameters.Get("client_id") || !c.object.isFrom(leaf):
+		return nil, errors.New("the link, the request and its certificate do not name one platform")
+	case c.object.ResponseType != "vp_token" || c.object.ResponseMode != "direct_post.jwt":
+		return nil, errors.New("the request must ask for a vp_token by direct_post.jwt")
+	case !w.now().Before(c.Expires):
+		return nil, errors.New("the request has expired")
+	}
+	if err := c.readWishes(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func verifyRequest(token []byte, roots *x509.CertPool, now time.Time) (leaf *x509.Certificate, payload []byte, err error) {
+	message, err := jws.Parse(token, jws.WithCompact())
+	if err != nil {
+		return nil, nil, err
+	}
+	header := message.Signatures()[0].ProtectedHeaders()
+	chain, _ := header.X509CertChain()
+	if typ, _ := header.Type(); typ != "oauth-authz-req+jwt" || chain == nil || chain.Len() == 0 {
+		return nil, nil, errors.New("it needs typ oauth-authz-req+jwt, and x5c")
+	}
+	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}
+	for i := chain.Len() - 1; i >= 0; i-- {
+		encoded, _ := chain.Get(i)
+		if leaf, err = cert.Parse(encoded); err != nil {
+			return nil, nil, err
+		}
+		options.Intermediates.AddCert(leaf)
+	}
+	if _, err := leaf.Verify(options); err != nil {
+		return nil, nil, err
+	}
+	payload, err = jws.Verify(token, jws.WithKey(jwa.ES256(), leaf.PublicKey))
+	return leaf, payload, err
+}
+
+// isFrom applies OpenID4VP section 5.9.3.
+func (o *requestObject) isFrom(leaf *x509.Certificate) bool {
+	if host, ok := strings.CutPrefix(o.ClientID, "x509_san_dns:"); ok {
+		response, err := url.Parse(o.ResponseURI)
+		return err == nil && strings.EqualFold(response.Hostname(), host) && slices.Contains(leaf.DNSNames, host)
+	}
+	return o.ClientID == "x509_hash:"+b64.Hash(leaf.Raw)
+}
+
+// readWishes refuses to sign what it could not show.
+func (c *Consent) readWishes() error {
+	credentials := c.object.Query.Credentials
+	if len(credentials) != 1 || credentials[0].Format != "dc+sd-jwt" || !slices.Contains(credentials[0].Meta.Types, PIDType) {
+		return errors.New("the wallet holds only a PID of type " + PIDType)
+	}
+	if len(c.object.TransactionData) != 1 {
+		return errors.New("the request must hold one mandate as its transaction data")
+	}
+	approval, err := mandate.Root{TransactionData: c.object.TransactionData[0]}.Approval()
+	if err != nil {
+		return err
+	}
+	received, err := approval.Mandate()
+	if err != nil {
+		return err
+	}
+	c.Mandate = received.Mandate
+	c.Request = Request{Audience: c.object.ClientID, Nonce: c.object.Nonce, TransactionData: c.object.TransactionData}
+	for _, claim := range credentials[0].Claims {
+		if len(claim.Path) == 0 {
+			return errors.New("a requested claim has no path")
+		}
+		c.Request.Claims = append(c.Request.Claims, claim.Path[0])
+	}
+	return nil
+}
