@@ -1,0 +1,85 @@
+package platform
+
+import (
+	"context"
+
+	"github.com/procura/procura/agent"
+	"github.com/procura/procura/mandate"
+	"github.com/procura/procura/store"
+	"github.com/procura/procura/wallet"
+	"github.com/procura/procura/wallet/api"
+)
+
+// Request opens a request for a person to answer. If the fault is in request,
+// the error is a [*mandate.Refusal].
+func (p *Platform) Request(ctx context.Context, request agent.Request) (*api.Ticket, error) {
+	m, err := request.Mandate(p.config.Now())
+	if err != nil {
+		return nil, err
+	}
+	entry, err := p.lists.Allocate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	invited := newInvitation()
+	m.ID, m.Status = invited.requestID().mandateID(), &mandate.Status{List: mandate.StatusEntry(entry)}
+
+	session, err := p.requester.Ask(&m, p.requestURI(invited)+"/response")
+	if err != nil {
+		return nil, err
+	}
+	value, err := sealed(invited.seal(), session)
+	if err != nil {
+		return nil, err
+	}
+	r := &record{Version: recordVersion, Mandate: m, ClientID: session.ClientID, State: api.Pending, Expires: session.Expires}
+	if _, err := p.save(ctx, r, store.Tx{Writes: []store.Write{store.Put(r.key()+sessionKey, value, r.Expires)}}); err != nil {
+		return nil, err
+	}
+	return &api.Ticket{
+		ID: string(invited.requestID()), Link: p.link(p.config.WalletURL, r, invited),
+		Page: p.config.PublicURL + "/requests/" + string(invited), Expires: r.Expires,
+	}, nil
+}
+
+func (p *Platform) requestURI(invited invitation) string {
+	return p.config.PublicURL + "/wallet/" + string(invited)
+}
+
+func (p *Platform) link(walletURL string, r *record, invited invitation) string {
+	return wallet.Link(walletURL, r.ClientID, p.requestURI(invited))
+}
+
+// Result returns the request with a ticket's ID as it stands. An approved chain
+// is erased ten minutes after it is first returned, or a day after the approval.
+func (p *Platform) Result(ctx context.Context, id string) (*api.Result, error) {
+	now := p.config.Now()
+	r, chain, err := p.loadWith(ctx, requestID(id).mandateID(), chainKey)
+	if err != nil {
+		return nil, err
+	}
+	result := &api.Result{State: r.stateAt(now), Mandate: r.Mandate, Reason: r.Reason}
+	if chain == nil {
+		return result, nil
+	}
+	if result.Chain, err = unsealed[mandate.Chain](requestID(id).seal(), chain); err != nil {
+		return nil, err
+	}
+	if r.Collected {
+		return result, nil
+	}
+	// A crash can come between storing an approval and auditing it. No chain
+	// leaves without its record.
+	if err := p.auditApproval(r); err != nil {
+		return nil, err
+	}
+	r.Collected = true
+	saved, err := p.save(ctx, r, store.Tx{Writes: []store.Write{store.Put(r.key()+chainKey, chain, now.Add(keepCollectedChain).Unix())}})
+	switch {
+	case err != nil:
+		return nil, err
+	case !saved:
+		return p.Result(ctx, id)
+	}
+	return result, nil
+}
