@@ -14,16 +14,16 @@ import (
 	"github.com/procura/procura/verifier/ledger"
 )
 
-// A handler is the guard on HTTP. The proxy and the middleware differ only in
+// A Handler is the guard on HTTP. The proxy and the middleware differ only in
 // how they run a call.
-type handler struct {
+type Handler struct {
 	guard  *Guard
 	routes router
 	run    func(*answer, *http.Request, *request)
 }
 
-func (g *Guard) newHandler(routes []Route, upstreamOf func(Route) (*Link, error), run func(*answer, *http.Request, *request)) (*handler, error) {
-	h := &handler{guard: g, run: run}
+func (g *Guard) newHandler(routes []Route, upstreamOf func(Route) (*Link, error), run func(*answer, *http.Request, *request)) (*Handler, error) {
+	h := &Handler{guard: g, run: run}
 	for i, r := range routes {
 		upstream, err := upstreamOf(r)
 		if err != nil {
@@ -40,7 +40,7 @@ func (g *Guard) newHandler(routes []Route, upstreamOf func(Route) (*Link, error)
 	return h, nil
 }
 
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var q request
 	if err := q.read(r, &h.routes); err != nil {
 		var name string

@@ -17,7 +17,7 @@ import (
 // The call is settled by the status that next writes, by the route's outcome
 // rules, or by a Plenipo-Outcome response header. A panic leaves it unknown. The
 // request's context ends after 30 seconds, and not when the client hangs up.
-func (g *Guard) Protect(routes []Route, next http.Handler) (http.Handler, error) {
+func (g *Guard) Protect(routes []Route, next http.Handler) (*Handler, error) {
 	noUpstream := func(r Route) (*Link, error) {
 		if r.Upstream != "" {
 			return nil, setting("/upstream", "middleware has no upstream: remove it")

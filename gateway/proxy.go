@@ -20,7 +20,7 @@ import (
 // Proxy returns a reverse proxy that forwards what the routes allow, exactly as
 // it arrived and at most once. A fault in the settings is a
 // [*binding.SettingError] whose pointer starts at /routes or /upstreams.
-func (g *Guard) Proxy(routes []Route, upstreams map[string]Upstream) (http.Handler, error) {
+func (g *Guard) Proxy(routes []Route, upstreams map[string]Upstream) (*Handler, error) {
 	names := slices.Sorted(maps.Keys(upstreams))
 	compiled := make(map[string]*Link, len(upstreams))
 	for _, name := range names {

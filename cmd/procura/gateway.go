@@ -9,6 +9,8 @@ import (
 	"github.com/procura/procura/internal/daemon"
 )
 
+const gatewayFile = "procura.yaml"
+
 func gatewayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gateway",
@@ -20,7 +22,7 @@ is ready. On SIGTERM it lets the calls under way finish, then exits.`,
 		Example: "  procura gateway --config procura.yaml",
 		Args:    cobra.NoArgs,
 	}
-	path := configFlag(cmd, "procura.yaml")
+	path := configFlag(cmd, gatewayFile)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		settings, err := config.LoadGateway(*path)
 		if err != nil {

@@ -51,7 +51,8 @@ configuration.`,
 	root.AddCommand(versionCommand())
 	root.AddCommand(vectorsCommand())
 	root.AddCommand(callCommand(), mandateCommand())
-	root.AddCommand(gatewayCommand())
+	root.AddCommand(gatewayCommand(), initCommand(), checkCommand(), explainCommand())
+	root.AddCommand(ledgerCommand(), revokeCommand(), enrolCommand())
 	root.AddCommand(auditCommand(), keysCommand())
 	return root
 }

@@ -27,9 +27,14 @@ func mandateCommand() *cobra.Command {
 type agentFlags struct{ key, chain string }
 
 func (f *agentFlags) add(cmd *cobra.Command) {
+	f.addOptional(cmd)
+	requireFlags(cmd, "key", "chain")
+}
+
+func (f *agentFlags) addOptional(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.key, "key", "", "the agent's private key: a `file` or a pkcs11: URI")
 	cmd.Flags().StringVar(&f.chain, "chain", "", "`file` with the agent's chain")
-	requireFlags(cmd, "key", "chain")
+	cmd.MarkFlagsRequiredTogether("key", "chain")
 }
 
 func (f *agentFlags) open() (*agent.Agent, error) {

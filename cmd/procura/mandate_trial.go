@@ -10,12 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/procura/procura/internal/config"
 	"github.com/procura/procura/internal/keyref"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/sandbox/identity"
 )
-
-const trialIssuer = "https://test-pid.example"
 
 // mandateTrialCommand is "mandate test"; Go reserves that word in file names.
 func mandateTrialCommand() *cobra.Command {
@@ -90,7 +89,7 @@ func openOrCreateKey(cmd *cobra.Command, ref string) (crypto.Signer, error) {
 }
 
 func approveAsTestPerson(key crypto.Signer, number string, m mandate.Mandate) (mandate.Root, error) {
-	provider, err := identity.NewProvider(identity.ProviderConfig{Issuer: trialIssuer, Key: key, WithoutStatus: true})
+	provider, err := identity.NewProvider(identity.ProviderConfig{Issuer: config.TestIssuer, Key: key, WithoutStatus: true})
 	if err != nil {
 		return mandate.Root{}, err
 	}
@@ -107,9 +106,9 @@ func printTrialTrust(cmd *cobra.Command, keyPath string, asJSON bool) error {
 			Issuer        string `json:"issuer"`
 			Key           string `json:"key"`
 			WithoutStatus bool   `json:"without_status"`
-		}{trialIssuer, keyPath, true})
+		}{config.TestIssuer, keyPath, true})
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), "\nAdd this to the file of a test gateway, never to one that guards real money or data:\n\n")
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "trust:\n  pid:\n    - {issuer: %s, key: %q, without_status: true}\n", trialIssuer, keyPath)
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "trust:\n  pid:\n    - {issuer: %s, key: %q, without_status: true}\n", config.TestIssuer, keyPath)
 	return err
 }

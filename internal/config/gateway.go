@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"time"
@@ -13,10 +14,17 @@ import (
 type Gateway struct {
 	Service
 	Audience string `json:"audience"`
+	Admin    *Admin `json:"admin"`
 	// Rate is how many calls a second one PID may make; 0 is any.
 	Rate      *int                `json:"rate"`
 	Upstreams map[string]Upstream `json:"upstreams"`
 	Routes    []gateway.Route     `json:"routes"`
+}
+
+// Admin is the operator's listener.
+type Admin struct {
+	Listener
+	TokenFile string `json:"token_file"`
 }
 
 // An Upstream is a service behind the gateway.
@@ -39,6 +47,12 @@ func LoadGateway(path string) (*Gateway, error) {
 	defaults := Service{Listener: Listener{Listen: "127.0.0.1:8080"}, Store: "data", Audit: Audit{Dir: "audit", Key: "audit.pem"}}
 	if err := g.complete(file, defaults); err != nil {
 		return nil, err
+	}
+	if g.Admin != nil {
+		g.Admin.Listen = cmp.Or(g.Admin.Listen, "127.0.0.1:8081")
+		if err := g.checkAddress("/admin", g.Admin.Listener); err != nil {
+			return nil, err
+		}
 	}
 	if g.Rate == nil {
 		g.Rate = new(defaultRate)

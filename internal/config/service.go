@@ -4,6 +4,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/tls"
 	"errors"
@@ -52,15 +53,8 @@ type Audit struct {
 // complete fills in defaults and makes paths start at the file.
 func (s *Service) complete(file *yamlfile.File, defaults Service) error {
 	s.File = file
-	fill := func(value *string, fallback string) {
-		if *value == "" {
-			*value = fallback
-		}
-	}
-	fill(&s.Listen, defaults.Listen)
-	fill(&s.Store, defaults.Store)
-	fill(&s.Audit.Dir, defaults.Audit.Dir)
-	fill(&s.Audit.Key, defaults.Audit.Key)
+	s.Listen, s.Store = cmp.Or(s.Listen, defaults.Listen), cmp.Or(s.Store, defaults.Store)
+	s.Audit = Audit{Dir: cmp.Or(s.Audit.Dir, defaults.Audit.Dir), Key: cmp.Or(s.Audit.Key, defaults.Audit.Key)}
 	if !storeurl.Shared(s.Store) {
 		s.Store = file.Path(s.Store)
 	}

@@ -4,9 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/procura/procura/audit"
@@ -14,6 +15,7 @@ import (
 	"github.com/procura/procura/internal/config"
 	"github.com/procura/procura/internal/serve"
 	"github.com/procura/procura/internal/storeurl"
+	"github.com/procura/procura/store"
 	"github.com/procura/procura/verifier"
 	"github.com/procura/procura/verifier/ledger"
 )
@@ -24,13 +26,16 @@ type Gateway struct {
 	logger  *slog.Logger
 	closers closers
 
-	trust   verifier.Config
-	tls     *tls.Config
-	log     *audit.Log
-	ledger  *ledger.Ledger
-	guard   *gateway.Guard
-	handler http.Handler
-	server  *serve.Server
+	trust  verifier.Config
+	tls    *tls.Config
+	log    *audit.Log
+	ledger *ledger.Ledger
+	guard  *gateway.Guard
+	proxy  *gateway.Handler
+	server *serve.Server
+	admin  adminSide
+
+	draining atomic.Bool
 }
 
 // CheckGateway finds every fault that a start would find in the file and in the
@@ -64,6 +69,9 @@ func (g *Gateway) prepare() (err error) {
 	if _, err := auditKey(&c.Service, false); err != nil {
 		return err
 	}
+	if err := g.prepareAdmin(); err != nil {
+		return err
+	}
 	upstreams, err := c.OpenUpstreams()
 	if err != nil {
 		return err
@@ -72,7 +80,7 @@ func (g *Gateway) prepare() (err error) {
 		return c.File.Errorf("/routes", `list at least one route; "procura init" writes an example`)
 	}
 	g.guard = &gateway.Guard{Audience: c.Audience, Logger: g.logger}
-	if g.handler, err = g.guard.Proxy(c.Routes, upstreams); err != nil {
+	if g.proxy, err = g.guard.Proxy(c.Routes, upstreams); err != nil {
 		return c.Locate(err)
 	}
 	if g.trust, err = c.OpenTrust(g.logger); err != nil {
@@ -85,24 +93,41 @@ func (g *Gateway) prepare() (err error) {
 
 func (g *Gateway) open(ctx context.Context) error {
 	c := g.config
-	log, store, err := openState(ctx, &c.Service, &g.closers)
+	log, opened, err := openState(ctx, &c.Service, &g.closers)
 	if err != nil {
 		return err
 	}
 	g.log = log
-	if g.ledger, err = ledger.Open(ctx, store, ledger.Options{Log: log, Create: !storeurl.Shared(c.Store), Logger: g.logger}); err != nil {
-		return Failure{err}
+	if err := g.openLedger(ctx, opened, ledger.Options{Log: log, Create: !storeurl.Shared(c.Store), Logger: g.logger}); err != nil {
+		return err
 	}
-	g.closers.add(g.ledger.Close)
-
-	settings := g.trust
-	settings.Ledger, settings.Rate = g.ledger, *c.Rate
-	g.guard.Verifier = verifier.New(settings)
-	g.closers.addFunc(g.guard.Verifier.Close)
+	g.ledger.Trail(configurationEvent{c.File.Digest()})
 
 	if g.server, err = serve.Listen(c.Listen, g.tls, g.logger); err != nil {
 		return Failure{c.File.Errorf("/listen", "%w", err)}
 	}
+	if err := g.openAdmin(); err != nil {
+		return errors.Join(err, g.server.Close())
+	}
+	return nil
+}
+
+// A configurationEvent records which file the decisions after it were made under.
+type configurationEvent struct {
+	Digest string `json:"sha256"`
+}
+
+func (configurationEvent) EventName() string { return "configuration" }
+
+func (g *Gateway) openLedger(ctx context.Context, s store.Store, opts ledger.Options) (err error) {
+	if g.ledger, err = ledger.Open(ctx, s, opts); err != nil {
+		return Failure{err}
+	}
+	g.closers.add(g.ledger.Close)
+	settings := g.trust
+	settings.Ledger, settings.Rate = g.ledger, *g.config.Rate
+	g.guard.Verifier = verifier.New(settings)
+	g.closers.addFunc(g.guard.Verifier.Close)
 	return nil
 }
 
@@ -112,8 +137,23 @@ func (g *Gateway) URL() string { return g.server.URL }
 // Run announces the address on out and serves until ctx ends. It then lets the
 // calls under way finish, and closes the ledger and the log.
 func (g *Gateway) Run(ctx context.Context, out io.Writer) error {
+	for _, warning := range g.config.Warnings() {
+		g.logger.Warn(warning)
+	}
 	g.server.Announce(out)
-	err := g.server.Run(ctx, g.handler, g.drainTime())
+	if server := g.admin.server; server != nil {
+		fmt.Fprintf(out, "admin API on %s\n", server.URL)
+		// It outlives the drain, so that health checks can see it.
+		adminCtx, stop := context.WithCancel(context.Background())
+		stopped := make(chan error, 1)
+		go func() { stopped <- server.Run(adminCtx, g.adminHandler(), 10*time.Second) }()
+		g.closers.add(func() error {
+			stop()
+			return <-stopped
+		})
+	}
+	context.AfterFunc(ctx, func() { g.draining.Store(true) })
+	err := g.server.Run(ctx, g.proxy, g.drainTime())
 	if err = errors.Join(err, g.closers.close()); err != nil {
 		return Failure{err}
 	}

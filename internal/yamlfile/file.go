@@ -4,6 +4,7 @@ package yamlfile
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -22,8 +23,9 @@ const MaxBytes = 16 << 20
 
 // A File is a parsed YAML document.
 type File struct {
-	name string
-	root *yaml.Node
+	name   string
+	root   *yaml.Node
+	digest string
 }
 
 // Read decodes the file at path into value.
@@ -51,7 +53,7 @@ func Parse[T any](name string, data []byte, value *T) (*File, error) {
 		return nil, syntaxError(name, err)
 	}
 
-	f := &File{name: name, root: document.Content[0]}
+	f := &File{name: name, root: document.Content[0], digest: fmt.Sprintf("%x", sha256.Sum256(data))}
 	text, err := f.toJSON()
 	if err != nil {
 		return nil, err
@@ -71,6 +73,9 @@ func syntaxError(name string, err error) error {
 	}
 	return fmt.Errorf("%s: %s", name, message)
 }
+
+// Digest is the SHA-256 of the file's text, in hex.
+func (f *File) Digest() string { return f.digest }
 
 // Dir is where the file's relative paths start.
 func (f *File) Dir() string { return filepath.Dir(f.name) }

@@ -1,0 +1,49 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+)
+
+// TestIssuer is the PID provider of "procura init" and "procura mandate test".
+const TestIssuer = "https://test-pid.example"
+
+// Warnings lists the settings that are valid, but that someone who guards real
+// money should look at twice.
+func (g *Gateway) Warnings() (warnings []string) {
+	warn := func(pointer, text string) { warnings = append(warnings, g.File.Errorf(pointer, "%s", text).Error()) }
+	if g.TLS == nil && !isLoopback(g.Listen) {
+		warn("/listen", "chains carry personal data: add tls, unless a proxy in front of this address ends TLS")
+	}
+	if g.Admin != nil && g.Admin.TLS == nil && !isLoopback(g.Admin.Listen) {
+		warn("/admin/listen", "the admin token would cross the network in the clear: add tls")
+	}
+	for i, entry := range g.Trust.PID {
+		switch pointer := fmt.Sprintf("/trust/pid/%d", i); {
+		case entry.Issuer == TestIssuer:
+			warn(pointer, "whoever can read the test provider's key can approve anything as anyone: remove it before guarding real money or data")
+		case entry.WithoutStatus:
+			warn(pointer+"/without_status", "a PID without a status cannot be revoked")
+		}
+	}
+	for i, route := range g.Routes {
+		pointer := fmt.Sprintf("/routes/%d", i)
+		if route.Public && !strings.HasPrefix(strings.ToUpper(route.Match), "GET ") {
+			warn(pointer+"/public", "anyone may send this request, without a mandate")
+		}
+		if route.Amount.Value != "" && route.Owner.None {
+			warn(pointer+"/owner", "anyone with a trusted PID can move money here; if the call names an account, check whose it is")
+		}
+		if route.Unlimited {
+			warn(pointer+"/unlimited", "a mandate without a total can move any amount here")
+		}
+	}
+	return warnings
+}
+
+func isLoopback(address string) bool {
+	host := (&url.URL{Host: address}).Hostname()
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
