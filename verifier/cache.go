@@ -19,10 +19,14 @@ type chainKey struct {
 
 func keyOf(request *Request) chainKey {
 	if header := request.ChainHeader; header != "" {
-		// A conversion would copy several kilobytes on every call.
-		return chainKey{sha256.Sum256(unsafe.Slice(unsafe.StringData(header), len(header))), true}
+		return chainKey{digestOf(header), true}
 	}
 	return chainKey{sha256.Sum256(request.Chain), false}
+}
+
+// digestOf hashes s in place. A conversion would copy several kilobytes on every call.
+func digestOf(s string) [sha256.Size]byte {
+	return sha256.Sum256(unsafe.Slice(unsafe.StringData(s), len(s)))
 }
 
 // A chainCache keeps the chains that are used most, so that a flood of new ones

@@ -35,7 +35,7 @@ type refusalLog struct {
 type signedDigest [sha256.Size]byte
 
 func digestOfSigned(invocation string) signedDigest {
-	return sha256.Sum256([]byte(invocation[:strings.LastIndexByte(invocation, '.')]))
+	return digestOf(invocation[:strings.LastIndexByte(invocation, '.')])
 }
 
 type tallyKey struct {
@@ -84,7 +84,7 @@ func (r *refusalLog) record(call *Verified, refusal *mandate.Refusal) {
 	case mandate.IdempotencyConflict, mandate.IdempotencyInProgress, mandate.IdempotencyUnresolved, mandate.AlreadyExecuted:
 		return // The ledger logs these, with the nonce that they spend.
 	case mandate.Replay:
-		r.refused.Set(call.signed, refusal.Code)
+		_, _ = r.refused.Set(call.signed, refusal.Code)
 		fallthrough
 	case mandate.RateLimited:
 		r.count(call.request.Route, refusal.Code)
