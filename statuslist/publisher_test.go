@@ -21,6 +21,7 @@ import (
 	"github.com/procura/procura/statuslist"
 	"github.com/procura/procura/store"
 	"github.com/procura/procura/store/embedded"
+	"github.com/procura/procura/store/storetest"
 )
 
 func newStore(t testing.TB) store.Store {
@@ -196,42 +197,23 @@ func TestBrokenAuditDelaysOnlyReinstating(t *testing.T) {
 	}
 }
 
-// A failingStore reports an error for each transaction while failing is set,
-// after applying it or not.
-type failingStore struct {
-	store.Store
-	failing, applies bool
-}
-
-var errStore = errors.New("connection lost")
-
-func (s *failingStore) Apply(ctx context.Context, tx store.Tx) (store.Result, error) {
-	if !s.failing {
-		return s.Store.Apply(ctx, tx)
-	}
-	if s.applies {
-		must(s.Store.Apply(ctx, tx))
-	}
-	return store.Result{}, errStore
-}
-
 func TestWriteInDoubtIsNeitherAcknowledgedNorPublished(t *testing.T) {
-	for _, applies := range []bool{false, true} {
+	for _, fault := range []storetest.Fault{storetest.Lost, storetest.Unacknowledged} {
 		ctx, options := t.Context(), publisherOptions(t)
-		s := &failingStore{Store: options.Store, applies: applies}
+		s := &storetest.Faulty{Store: options.Store}
 		options.Store = s
 		publisher := must(statuslist.NewPublisher(options))
 		ref := must(publisher.Allocate(ctx))
-		s.failing = true
+		s.FailWhen(func(store.Tx) storetest.Fault { return fault })
 		_, err := publisher.Allocate(ctx)
-		expect(t, err, errStore)
+		expect(t, err, storetest.ErrInjected)
 		// The second attempt may read its own write, which is still not known to be durable.
-		expect(t, publisher.Revoke(ctx, ref), errStore)
-		expect(t, publisher.Revoke(ctx, ref), errStore)
+		expect(t, publisher.Revoke(ctx, ref), storetest.ErrInjected)
+		expect(t, publisher.Revoke(ctx, ref), storetest.ErrInjected)
 		if code := get(publisher, http.MethodGet, ref.URI).Code; code != http.StatusServiceUnavailable {
 			t.Errorf("served with %d", code)
 		}
-		s.failing = false
+		s.FailWhen(nil)
 		expect(t, publisher.Revoke(ctx, ref), nil)
 		expect(t, newClient(t, publisher, statuslist.ClientOptions{}).Check(ctx, authorityOf(options), ref, 0), statuslist.ErrRevoked)
 	}
