@@ -41,6 +41,9 @@ const (
 func (l *Ledger) Admit(ctx context.Context, a Admission) (*Hold, error) {
 	ctx = context.WithoutCancel(ctx)
 	g := a.Grant
+	if amount := a.Call.Amount; amount != nil && (amount.Value < 0 || amount.Value > store.MaxCounter) {
+		return nil, mandate.Malformed.Refuse("an amount is from 0 to %d minor units", int64(store.MaxCounter))
+	}
 	h := l.newHold(a)
 	deadline := a.Deadline
 	endsFirst := g.leaf().Expires < deadline.Unix()
@@ -81,7 +84,7 @@ func (l *Ledger) Admit(ctx context.Context, a Admission) (*Hold, error) {
 	switch {
 	case err != nil:
 		if errors.Is(err, errInDoubt) {
-			l.persist(0, h.cancel)
+			l.persist(true, h.cancel)
 		}
 		return nil, unavailable(err)
 	case result.Applied:
@@ -175,11 +178,11 @@ func (h *Hold) findSelf(ctx context.Context) (counters []int64, mark int64, err 
 // cancel undoes an admission in doubt, which was not forwarded. Spending the
 // nonce first stops it from landing after we have looked.
 func (h *Hold) cancel(ctx context.Context) error {
-	spent, _, err := h.spendNonce(ctx)
-	if err != nil || spent || !h.reserves() {
+	if _, _, err := h.spendNonce(ctx); err != nil || !h.reserves() {
 		return err
 	}
-	_, _, err = h.ledger.resolve(ctx, h.record.ID, Result{Outcome: NotExecuted})
+	// A free nonce proves nothing: it may have expired during a long outage.
+	_, _, err := h.ledger.resolve(ctx, h.record.ID, Result{Outcome: NotExecuted})
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	}

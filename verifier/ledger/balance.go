@@ -39,12 +39,13 @@ func (b Balance) Format(n int64) string {
 // Balances returns the caps that calls have drawn on under a root mandate: its
 // own first, then those of its delegations. It is empty for an unused root.
 func (l *Ledger) Balances(ctx context.Context, rootHash string) ([]Balance, error) {
-	if !isHash(rootHash) {
-		return nil, nil
+	if err := checkHash(rootHash); err != nil {
+		return nil, err
 	}
+	partition := store.PartitionOf(rootHash)
 	var balances []Balance
 	prefix := counterPrefix + rootHash + "/"
-	for entry, err := range entries(ctx, l.store, store.PartitionOf(rootHash), prefix) {
+	for entry, err := range entries(ctx, l.store, partition, prefix) {
 		if err != nil {
 			return nil, err
 		}
@@ -55,6 +56,9 @@ func (l *Ledger) Balances(ctx context.Context, rootHash string) ([]Balance, erro
 			hash = parts[1]
 		}
 		balances = append(balances, newBalance(depth, hash, meter, counter(entry.Value)))
+	}
+	if err := l.confirmRead(ctx, partition); err != nil {
+		return nil, err
 	}
 	return balances, nil
 }

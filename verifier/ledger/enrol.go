@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/procura/procura/store"
@@ -27,15 +28,22 @@ type enrolmentEvent struct {
 
 func (*enrolmentEvent) EventName() string { return eventEnrolment }
 
-func (e *enrolmentEvent) write() store.Write { return store.Put(e.Key, encode(&e.enrolment), e.Expires) }
+func (e *enrolmentEvent) write() store.Write {
+	return store.Put(e.Key, encode(&e.enrolment), e.Expires)
+}
+
+const maxAccounts = 10_000
 
 // Enrol says that the person who approved g's root owns exactly these accounts,
 // for calls under that approval. With no accounts it removes the enrolment.
 func (l *Ledger) Enrol(ctx context.Context, g *Grant, accounts []string, note Note) error {
+	if len(accounts) > maxAccounts {
+		return fmt.Errorf("%w: an enrolment has at most %d accounts", ErrInvalid, maxAccounts)
+	}
 	ctx = context.WithoutCancel(ctx)
 	event := &enrolmentEvent{
 		Key: g.enrolmentKey(), Expires: g.root().Expires + retention, PrincipalID: g.principalID, RootHash: g.root().Hash,
-		Note: note, written: written{Partition: g.partition},
+		Note: note.clipped(), written: written{Partition: g.partition},
 	}
 	for _, account := range accounts {
 		event.Accounts = append(event.Accounts, digest(event.Key, account))
@@ -76,7 +84,7 @@ func (l *Ledger) Enrolled(ctx context.Context, g *Grant, accounts []string) (boo
 	for _, account := range accounts {
 		if !slices.Contains(e.Accounts, digest(key, account)) {
 			// A wiped store must not read as an accusation.
-			if err := l.Err(); err != nil {
+			if err := l.confirmRead(ctx, g.partition); err != nil {
 				return false, unavailable(err)
 			}
 			return false, nil

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/procura/procura/mandate"
@@ -50,9 +51,16 @@ type Charge struct {
 	Expires int64  `json:"expires"`
 }
 
+// endOfTime, in the year 9999, keeps every expiry within what a store takes.
+const endOfTime = 253_402_300_799
+
 // NewGrant returns the grant that a principal approved with the PID key whose
 // thumbprint is holder. links has the root first, and is not empty.
 func NewGrant(principalID, holder string, links []Link) *Grant {
+	links = slices.Clone(links)
+	for i := range links {
+		links[i].Expires = min(links[i].Expires, endOfTime)
+	}
 	g := &Grant{principalID: principalID, holder: holder, links: links, partition: store.PartitionOf(links[0].Hash)}
 	g.revocations = append(g.revocations, revocable{revocationKey(ofPrincipal, principalID), "the person's mandates", 0})
 	for depth, link := range links {

@@ -122,11 +122,16 @@ func (h *Hold) Settle(ctx context.Context, result Result) error {
 	if result.Response != nil && len(result.Response.Body) > MaxResponseBytes {
 		result.Response = nil
 	}
+	result.Accepted = result.Accepted && result.Outcome == OutcomeUnknown
+	result.Reason, result.Reference = clip(result.Reason), clip(result.Reference)
 	l := h.ledger
+	// An overdue call may have been released by hand. Then its amount does not
+	// count any more, and the proof that it ran must not be lost.
+	counted := result.Outcome == Executed && h.TimeLeft() > 0
 	event := &settlementEvent{h.record.ID, result.Outcome, result.Status, result.Reason, result.Accepted, result.Reference, written{Partition: h.grant.partition}}
-	if result.Outcome == Executed && h.record.Intent == nil {
+	if counted && h.record.Intent == nil {
 		l.Trail(event)
-		l.persist(0, func(ctx context.Context) error {
+		l.persist(true, func(ctx context.Context) error {
 			_, err := h.settle(ctx, result)
 			return err
 		})
@@ -135,7 +140,7 @@ func (h *Hold) Settle(ctx context.Context, result Result) error {
 
 	mark, err := h.settleOrPersist(ctx, result)
 	event.Mark = mark
-	if result.Outcome == Executed && err == nil {
+	if counted && err == nil {
 		l.Trail(event)
 		return nil
 	}
@@ -145,9 +150,15 @@ func (h *Hold) Settle(ctx context.Context, result Result) error {
 	return err
 }
 
+// maxTextBytes bounds an upstream's or an operator's words, so that they cannot
+// make a record too large for the audit log.
+const maxTextBytes = 4096
+
+func clip(text string) string { return text[:min(len(text), maxTextBytes)] }
+
 func (h *Hold) settleOrPersist(ctx context.Context, result Result) (mark int64, err error) {
 	if mark, err = h.settle(context.WithoutCancel(ctx), result); err != nil {
-		h.ledger.persist(retryDelay, func(ctx context.Context) error {
+		h.ledger.persist(false, func(ctx context.Context) error {
 			_, err := h.settle(ctx, result)
 			return err
 		})

@@ -30,6 +30,8 @@ type written struct {
 
 // A position sums up the log before it, so that a start reads only the tail.
 type position struct {
+	// Format is that of the events which follow.
+	Format int `json:"format,omitzero"`
 	// Marks has one entry per partition, once the log holds a change.
 	Marks []int64 `json:"marks,omitempty"`
 	// Peers are the other gateways seen, whose logs a rebuild needs too.
@@ -72,6 +74,9 @@ func lastPosition(dir string) (position, error) {
 		if err := record.Decode(&event); err != nil {
 			return last, fmt.Errorf("audit record %d in %s: %w", record.Seq, dir, err)
 		}
+		if event.Format > format {
+			return last, fmt.Errorf("%s: %w", dir, otherFormat(event.Format))
+		}
 		if record.Event != eventPosition {
 			last.raise(event.Partition, event.Mark)
 		}
@@ -97,15 +102,22 @@ type journalState struct {
 	recording sync.Mutex
 
 	mu    sync.Mutex
-	peers map[string]bool
+	peers map[string]uint64
 }
 
-func (j *journalState) meet(gateways map[string]string) {
+func (j *journalState) meet(r *roster) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for id := range gateways {
-		j.peers[id] = true
+	for _, id := range r.names() {
+		j.peers[id] = 0
 	}
+}
+
+// acquaintances returns the gateways seen so far, in the form of [roster.Former].
+func (j *journalState) acquaintances() map[string]uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return maps.Clone(j.peers)
 }
 
 func (j *journalState) positionIsDue() bool {
@@ -114,9 +126,9 @@ func (j *journalState) positionIsDue() bool {
 
 func (l *Ledger) resume(past position) {
 	l.journal.hasHistory.Store(past.hasHistory())
-	l.journal.peers = make(map[string]bool)
+	l.journal.peers = make(map[string]uint64)
 	for _, id := range past.Peers {
-		l.journal.peers[id] = true
+		l.journal.peers[id] = 0
 	}
 	for p, mark := range past.Marks {
 		l.partitions[p].mark = mark
@@ -132,11 +144,9 @@ func (l *Ledger) recordPosition() error {
 	defer j.recording.Unlock()
 	j.stale.Store(false)
 
-	var now position
-	j.mu.Lock()
-	delete(j.peers, l.id)
-	now.Peers = slices.Sorted(maps.Keys(j.peers))
-	j.mu.Unlock()
+	peers := j.acquaintances()
+	delete(peers, l.id)
+	now := position{Format: format, Peers: slices.Sorted(maps.Keys(peers))}
 	if j.hasHistory.Load() {
 		for p := range l.partitions {
 			_, mark := l.partitions[p].state()
@@ -154,10 +164,10 @@ func (l *Ledger) recordPosition() error {
 
 // commit logs a change and waits until the record is durable.
 func (l *Ledger) commit(event audit.Event) (audit.Position, error) {
+	l.journal.hasHistory.Store(true)
 	if l.log == nil {
 		return audit.Position{}, nil
 	}
-	l.journal.hasHistory.Store(true)
 	at, err := l.log.Commit(event)
 	l.journal.lastSeq.Store(at.Seq)
 	return at, err

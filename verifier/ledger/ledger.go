@@ -54,8 +54,17 @@ type Ledger struct {
 	journal       journalState
 	health        atomic.Pointer[error]
 
-	closing    chan struct{}
-	background sync.WaitGroup
+	// life bounds the work in the background, and ends when Close stops waiting.
+	life    context.Context
+	endLife context.CancelFunc
+	// starting keeps background work from starting while closing is being closed.
+	starting             sync.RWMutex
+	closing              chan struct{}
+	watching, background sync.WaitGroup
+	retryDelay           time.Duration
+	// leaving keeps a late call from registering this gateway again.
+	leaving   atomic.Bool
+	closeOnce func() error
 }
 
 // Open joins the ledger in s. It fails with [ErrNoLedger] or [ErrLost] rather
@@ -64,7 +73,7 @@ type Ledger struct {
 func Open(ctx context.Context, s store.Store, opts Options) (*Ledger, error) {
 	l := &Ledger{
 		store: s, log: opts.Log, now: opts.Now, logger: cmp.Or(opts.Logger, slog.Default()),
-		id: rand.Text(), closing: make(chan struct{}),
+		id: rand.Text(), closing: make(chan struct{}), retryDelay: 500 * time.Millisecond,
 	}
 	if l.now == nil {
 		l.now = time.Now
@@ -84,13 +93,18 @@ func Open(ctx context.Context, s store.Store, opts Options) (*Ledger, error) {
 			return nil, err
 		}
 	}
-	if err := l.probe(ctx); err != nil && !errors.Is(err, errWaiting) {
+	err := l.probe(ctx)
+	if err == nil || errors.Is(err, errWaiting) {
+		err = l.recordPosition()
+	}
+	if err != nil {
+		// The others must not wait for a gateway that never started.
+		_ = l.leaveAll(ctx)
 		return nil, err
 	}
-	if err := l.recordPosition(); err != nil {
-		return nil, err
-	}
-	l.background.Go(l.watch)
+	l.life, l.endLife = context.WithCancel(context.Background())
+	l.closeOnce = sync.OnceValue(l.close)
+	l.watching.Go(l.watch)
 	return l, nil
 }
 
@@ -100,38 +114,58 @@ func (l *Ledger) Err() error { return *l.health.Load() }
 
 // Close finishes the settlements under way and leaves the roster, so that other
 // gateways will not wait for this one. Call it after the last call has settled.
-func (l *Ledger) Close() error {
+// It gives a store that does not answer five seconds.
+func (l *Ledger) Close() error { return l.closeOnce() }
+
+const closePatience = 5 * time.Second
+
+func (l *Ledger) close() error {
+	defer l.endLife()
+	defer time.AfterFunc(closePatience, l.endLife).Stop()
+	l.starting.Lock()
 	close(l.closing)
+	l.starting.Unlock()
 	l.background.Wait()
-	err := eachPartition(func(p int) error { return l.leave(context.Background(), p) })
-	if err != nil {
+	l.watching.Wait()
+	l.health.Store(&errClosed)
+
+	logErr := l.recordPosition()
+	if err := l.leaveAll(l.life); err != nil {
 		l.logger.Warn("this gateway stays registered; if the store restarts, the others will wait for it", "error", err)
 	}
-	return l.recordPosition()
+	return logErr
 }
+
+var errClosed = errors.New("the ledger is closed")
 
 // persist repeats a write that must not be dropped until it succeeds or the
 // ledger closes. Until then the reservation counts, which is the safe side.
-func (l *Ledger) persist(delay time.Duration, write func(context.Context) error) {
+// The first try is at once if now is set.
+func (l *Ledger) persist(now bool, write func(context.Context) error) {
+	l.starting.RLock()
+	defer l.starting.RUnlock()
+	select {
+	case <-l.closing:
+		return
+	default:
+	}
 	l.background.Go(func() {
+		if now && write(l.life) == nil {
+			return
+		}
 		for {
-			if delay > 0 {
-				select {
-				case <-time.After(delay):
-				case <-l.closing:
-					_ = write(context.Background())
-					return
-				}
-			}
-			if write(context.Background()) == nil {
+			select {
+			case <-time.After(l.retryDelay):
+			case <-l.closing:
+				_ = write(l.life)
 				return
 			}
-			delay = retryDelay
+			if write(l.life) == nil {
+				return
+			}
 		}
 	})
 }
-
-const retryDelay = 500 * time.Millisecond
 
 // unavailable is the refusal for any trouble with the store.
 func unavailable(cause error) *mandate.Refusal {

@@ -15,6 +15,10 @@ func (l *Ledger) Reservation(ctx context.Context, id string) (Reservation, error
 	if err != nil {
 		return Reservation{}, err
 	}
+	partition, _ := partitionOfID(id)
+	if err := l.confirmRead(ctx, partition); err != nil {
+		return Reservation{}, err
+	}
 	return r.reservation(l.now()), nil
 }
 
@@ -50,8 +54,10 @@ const pageSize = 128
 func (l *Ledger) openAfter(ctx context.Context, cursor string) (merged []store.Entry, more bool, err error) {
 	var pages [store.Partitions][]store.Entry
 	err = eachPartition(func(p int) (err error) {
-		pages[p], err = l.store.Range(ctx, p, openPrefix, cursor, pageSize)
-		return err
+		if pages[p], err = l.store.Range(ctx, p, openPrefix, cursor, pageSize); err != nil {
+			return err
+		}
+		return l.confirmRead(ctx, p)
 	})
 	if err != nil {
 		return nil, false, err

@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/procura/procura/store"
 )
@@ -26,11 +25,11 @@ type partition struct {
 	// view is nil while the partition cannot be used.
 	view *view
 
-	// joining is held while the roster is read and changed. The last failure is
-	// remembered briefly, so that callers do not queue up to repeat it.
-	joining  sync.Mutex
-	joinErr  error
-	joinedAt time.Time
+	// joining is held while the roster is read and changed. Those who waited
+	// for a join share its failure, so that they do not queue up to repeat it.
+	joining sync.Mutex
+	joins   atomic.Uint64
+	joinErr error
 }
 
 // A view is a roster that allowed admissions when this gateway last read it.
@@ -64,12 +63,17 @@ var errInDoubt = errors.New("the store did not confirm a write")
 // apply runs t behind the gate. If it was applied, mark is what to log with it.
 func (l *Ledger) apply(ctx context.Context, t *transaction) (result store.Result, mark int64, err error) {
 	part := &l.partitions[t.Partition]
+	sent := false
 	for range maxRaces {
 		v, mark := part.state()
 		if v != nil {
 			l.gate(t.Checks, v, mark)
 			t.Writes[0] = store.Add(l.writerKey, 1, store.Never)
+			sent = true
 			if result, err = l.store.Apply(ctx, t.Tx); err != nil {
+				// Each transaction in doubt leaves work to retry. Until a join
+				// succeeds none is sent, so an outage does not pile them up.
+				part.dropView(v)
 				return result, 0, fmt.Errorf("%w: %w", errInDoubt, err)
 			}
 			if result.Applied {
@@ -79,7 +83,11 @@ func (l *Ledger) apply(ctx context.Context, t *transaction) (result store.Result
 				return result, 0, nil
 			}
 		}
-		if err := l.rejoin(ctx, t.Partition, v); err != nil {
+		if err := l.rejoin(ctx, t.Partition, v); err != nil && sent {
+			// The gate may have refused only the second copy of a transaction
+			// that the store's client sent twice.
+			return result, 0, fmt.Errorf("%w: %w", errInDoubt, err)
+		} else if err != nil {
 			return result, 0, err
 		}
 	}
@@ -125,114 +133,23 @@ func (p *partition) fence(incarnation string) int64 {
 	return p.mark
 }
 
+// wasJoined reports whether this process has ever found a ledger here.
+func (p *partition) wasJoined() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.incarnation != ""
+}
+
+func (p *partition) dropView(stale *view) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.view == stale {
+		p.view = nil
+	}
+}
+
 func (p *partition) setView(v *view) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.view = v
-}
-
-// rejoin replaces a view that the store no longer accepts.
-func (l *Ledger) rejoin(ctx context.Context, p int, stale *view) error {
-	part := &l.partitions[p]
-	part.joining.Lock()
-	defer part.joining.Unlock()
-	if current, _ := part.state(); current != nil && current != stale {
-		return nil
-	}
-	if part.joinErr != nil && time.Since(part.joinedAt) < 50*time.Millisecond {
-		return part.joinErr
-	}
-	part.setView(nil)
-	part.joinErr, part.joinedAt = l.join(ctx, p), time.Now()
-	return part.joinErr
-}
-
-// join registers this gateway and vouches that its writes are in the store's
-// present incarnation. The last gateway to vouch clears it for admissions.
-func (l *Ledger) join(ctx context.Context, p int) error {
-	part := &l.partitions[p]
-	for range maxRaces {
-		incarnation, err := l.store.Incarnation(ctx, p)
-		if err != nil {
-			return err
-		}
-		r, stamp, err := readRoster(ctx, l.store, p)
-		if err != nil {
-			return err
-		}
-		if r.Lost != "" {
-			return fmt.Errorf("%w (%s)", ErrLost, r.Lost)
-		}
-		l.journal.meet(r.Gateways)
-
-		t := newTransaction(p, 0, 2)
-		l.gate(t.Checks, &view{[]byte(incarnation), stamp}, part.fence(incarnation))
-		// Counting even a join lets this gateway notice a store that went back
-		// to before another gateway registered.
-		t.Writes[0] = store.Add(l.writerKey, 1, store.Never)
-		changed := r.Gateways[l.id] != incarnation
-		r.Gateways[l.id] = incarnation
-		waitingFor := r.unconfirmed(incarnation)
-		if r.Cleared != incarnation && len(waitingFor) == 0 {
-			r.Cleared, changed = incarnation, true
-		}
-		if changed {
-			var writes []store.Write
-			stamp, writes = r.writes()
-			t.write(writes...)
-		}
-
-		result, err := l.store.Apply(ctx, t.Tx)
-		switch {
-		case err != nil:
-			return err
-		case !result.Applied && t.Checks[result.Failed].Condition == store.IsAtLeast:
-			return l.declareLost(ctx, t, r)
-		case !result.Applied:
-			continue
-		}
-		if err := part.acknowledge(incarnation, result.Counters[0]); err != nil {
-			return err
-		}
-		if r.Cleared != incarnation {
-			return fmt.Errorf(`%w, and these gateways have yet to confirm their writes: %s; start them, or run "procura ledger recover"`,
-				errWaiting, strings.Join(waitingFor, ", "))
-		}
-		l.journal.stale.Store(true)
-		part.setView(&view{[]byte(incarnation), stamp})
-		return nil
-	}
-	return errContended
-}
-
-// declareLost stops the other gateways too. If that write fails, the next look
-// at the partition comes here again.
-func (l *Ledger) declareLost(ctx context.Context, failed *transaction, r *roster) error {
-	r.Lost = "gateway " + l.id + " is missing writes"
-	_, writes := r.writes()
-	_, _ = l.store.Apply(ctx, store.Tx{Partition: failed.Partition, Checks: failed.Checks[:2], Writes: writes})
-	return fmt.Errorf("%w (%s)", ErrLost, r.Lost)
-}
-
-// leave takes this gateway off the roster. The write follows all its others, so
-// a store that still has it has them too.
-func (l *Ledger) leave(ctx context.Context, p int) error {
-	for range maxRaces {
-		r, stamp, err := readRoster(ctx, l.store, p)
-		if err != nil {
-			return err
-		}
-		delete(r.Gateways, l.id)
-		_, mark := l.partitions[p].state()
-		_, writes := r.writes()
-		result, err := l.store.Apply(ctx, store.Tx{Partition: p, Writes: writes,
-			Checks: []store.Check{store.AtLeast(l.writerKey, mark), store.Equal(stampKey, stamp)}})
-		if err != nil || result.Applied {
-			return err
-		}
-		if result.Failed == 0 {
-			return ErrLost
-		}
-	}
-	return errContended
 }

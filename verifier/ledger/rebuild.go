@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -17,6 +18,8 @@ type rebuild struct {
 	now    time.Time
 	report Recovery
 
+	// known has, as its former gateways, all that have used the ledger.
+	known       roster
 	logs        map[string]loggedGateway
 	settlements map[string]*settlement
 	revocations map[string]store.Write
@@ -31,16 +34,18 @@ type rebuiltPartition struct {
 	// strays are the store's open reservations that no log has admitted so far.
 	strays   map[string]*record
 	counters map[string]Charge
-	// claims has the attempt that decides each idempotency key.
-	claims  map[string]*record
-	pending []store.Write
+	// reached has each gateway's mark in the store, and unseen what the logs
+	// add to each counter beyond those marks.
+	reached, unseen map[string]int64
+	claims          map[string]*contest
+	pending         []store.Write
 }
 
 // partial reports whether the store may know of spending that the logs do not.
 func (r *rebuild) partial() bool { return len(r.opts.Without) > 0 }
 
 func (r *rebuild) restore(ctx context.Context) error {
-	if err := eachPartition(func(p int) error { return r.readStrays(ctx, p) }); err != nil {
+	if err := eachPartition(func(p int) error { return r.readStore(ctx, p) }); err != nil {
 		return err
 	}
 	for id, log := range r.logs {
@@ -58,9 +63,19 @@ func (r *rebuild) restore(ctx context.Context) error {
 	return eachPartition(func(p int) error { return r.finish(ctx, p) })
 }
 
-func (r *rebuild) readStrays(ctx context.Context, p int) error {
+func (r *rebuild) readStore(ctx context.Context, p int) error {
 	part := &r.parts[p]
-	part.strays, part.counters, part.claims = make(map[string]*record), make(map[string]Charge), make(map[string]*record)
+	*part = rebuiltPartition{
+		strays: make(map[string]*record), counters: make(map[string]Charge), claims: make(map[string]*contest),
+		reached: make(map[string]int64), unseen: make(map[string]int64),
+	}
+	for id := range r.logs {
+		values, err := r.store.Get(ctx, p, writerKey(id))
+		if err != nil {
+			return err
+		}
+		part.reached[id] = counter(values[0])
+	}
 	for entry, err := range entries(ctx, r.store, p, openPrefix) {
 		if err != nil {
 			return err
@@ -83,24 +98,43 @@ func (r *rebuild) replay(ctx context.Context, gateway string, logged audit.Recor
 		return err
 	}
 	p := event.Partition
+	if p < 0 || p >= store.Partitions || slices.ContainsFunc(event.Charges, func(c Charge) bool {
+		return c.N < 0 || c.Depth < 0 || c.Depth >= len(event.Mandates)
+	}) {
+		return fmt.Errorf("audit record %d is not an admission that a gateway wrote", logged.Seq)
+	}
 	if event.Nonce.Expires > r.now.Unix() {
 		r.report.Nonces++
 		r.queue(p, event.Nonce.spend([]byte("restored")))
 	}
 	if event.State != "" {
 		event.Gateway = gateway
-		r.restoreReservation(p, &event.record)
+		if err := r.restoreReservation(ctx, &event); err != nil {
+			return err
+		}
 	}
 	return r.flush(ctx, p, batchWrites)
 }
 
-func (r *rebuild) restoreReservation(p int, rec *record) {
+func (r *rebuild) restoreReservation(ctx context.Context, event *admissionEvent) error {
+	p, rec := event.Partition, &event.record
 	part := &r.parts[p]
 	rec.State = Unknown
 	settled := r.now
 	if s := r.settlements[rec.ID]; s != nil {
 		rec.State, rec.Accepted, rec.Reference, settled = s.state, s.accepted, s.reference, time.Unix(s.at, 0)
 	}
+	if rec.State != Committed {
+		// A commit is final, even one that a crash kept from the log.
+		values, err := r.store.Get(ctx, p, closedKey(rec.ID))
+		if err != nil {
+			return err
+		}
+		if stored, err := decode[record](values[0]); err == nil && stored.State == Committed {
+			rec.State, rec.Reference = Committed, stored.Reference
+		}
+	}
+	rec.Accepted = rec.Accepted && rec.State == Unknown
 	switch rec.State {
 	case Committed:
 		r.report.Committed++
@@ -110,18 +144,27 @@ func (r *rebuild) restoreReservation(p int, rec *record) {
 		r.report.Unknown++
 		r.queue(p, store.Delete(closedKey(rec.ID)))
 	}
-	if part.strays[rec.ID] != nil {
+	wasOpen := part.strays[rec.ID] != nil
+	if wasOpen {
 		delete(part.strays, rec.ID)
 		r.queue(p, store.Delete(openKey(rec.ID)))
 	}
 	if put := rec.put(settled); put.Expires == store.Never || put.Expires > r.now.Unix() {
 		r.queue(p, put)
 	}
-	r.count(part, rec)
+	if r.partial() && rec.State != Released && event.Mark > part.reached[rec.Gateway] {
+		for _, charge := range rec.Charges {
+			key := rec.counterKey(charge)
+			part.unseen[key] = min(part.unseen[key]+charge.N, store.MaxCounter)
+		}
+	}
+	r.count(part, rec, wasOpen)
+	return nil
 }
 
 // count adds a reservation to its counters, and lets it compete for its key.
-func (r *rebuild) count(part *rebuiltPartition, rec *record) {
+// One that the store had as open has a key there that would never expire.
+func (r *rebuild) count(part *rebuiltPartition, rec *record, wasOpen bool) {
 	for _, charge := range rec.Charges {
 		if charge.Expires > r.now.Unix() {
 			key := rec.counterKey(charge)
@@ -132,19 +175,12 @@ func (r *rebuild) count(part *rebuiltPartition, rec *record) {
 			part.counters[key] = charge
 		}
 	}
-	if rec.Intent != nil && (rec.State.isOpen() || rec.Intent.Expires > r.now.Unix()) {
-		if holder := part.claims[rec.Intent.Key]; holder == nil || rec.outranks(holder) {
-			part.claims[rec.Intent.Key] = &record{Reservation: Reservation{ID: rec.ID, State: rec.State}, Intent: rec.Intent}
+	if rec.Intent != nil && (wasOpen || rec.State.isOpen() || rec.Intent.Expires > r.now.Unix()) {
+		if part.claims[rec.Intent.Key] == nil {
+			part.claims[rec.Intent.Key] = new(contest)
 		}
+		part.claims[rec.Intent.Key].enter(rec)
 	}
-}
-
-// outranks orders attempts at one intention: the one that ran, else the latest
-// that may have run.
-func (r *record) outranks(other *record) bool {
-	order := []State{Released, Unknown, Committed}
-	mine, theirs := slices.Index(order, r.State), slices.Index(order, other.State)
-	return mine > theirs || mine == theirs && r.ID > other.ID
 }
 
 func (r *rebuild) restoreEnrolment(ctx context.Context, event *enrolmentEvent) error {
@@ -158,16 +194,14 @@ func (r *rebuild) restoreEnrolment(ctx context.Context, event *enrolmentEvent) e
 // finish writes what could be known only after the last admission.
 func (r *rebuild) finish(ctx context.Context, p int) error {
 	part := &r.parts[p]
-	for id, stray := range part.strays {
+	for _, stray := range part.strays {
 		// A call is logged before it is forwarded, so one that is missing from
-		// its gateway's log was never sent.
-		if r.logs[stray.Gateway].dir != "" {
+		// its gateway's whole log was never sent.
+		stray.State = Unknown
+		if _, given := r.logs[stray.Gateway]; given && !slices.Contains(r.opts.Without, stray.Gateway) {
 			stray.State = Released
-			r.queue(p, store.Delete(openKey(id)))
-		} else {
-			stray.State = Unknown
 		}
-		r.count(part, stray)
+		r.count(part, stray, true)
 	}
 	for key, sum := range part.counters {
 		if r.partial() {
@@ -175,12 +209,12 @@ func (r *rebuild) finish(ctx context.Context, p int) error {
 			if err != nil {
 				return err
 			}
-			sum.N = max(sum.N, counter(values[0]))
+			sum.N = max(sum.N, min(counter(values[0])+part.unseen[key], store.MaxCounter))
 		}
 		r.queue(p, store.Put(key, strconv.AppendInt(nil, sum.N, 10), sum.Expires))
 	}
-	for key, holder := range part.claims {
-		if r.partial() && holder.State != Committed {
+	for key, contest := range part.claims {
+		if contest.holder.State != Committed {
 			values, err := r.store.Get(ctx, p, key)
 			if err != nil {
 				return err
@@ -189,7 +223,13 @@ func (r *rebuild) finish(ctx context.Context, p int) error {
 				continue
 			}
 		}
-		r.queue(p, holder.putClaim())
+		r.queue(p, contest.write())
+	}
+	// These go after the counters, so that a second attempt would find them.
+	for id, stray := range part.strays {
+		if stray.State == Released {
+			r.queue(p, store.Delete(openKey(id)))
+		}
 	}
 	for _, write := range r.revocations {
 		r.queue(p, write)
@@ -212,7 +252,7 @@ func (r *rebuild) flush(ctx context.Context, p, atLeast int) error {
 		return nil
 	}
 	for writes := range slices.Chunk(part.pending, batchWrites) {
-		if _, err := r.store.Apply(ctx, store.Tx{Partition: p, Writes: writes}); err != nil {
+		if err := r.apply(ctx, p, writes); err != nil {
 			return err
 		}
 	}

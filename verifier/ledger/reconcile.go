@@ -1,9 +1,11 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/procura/procura/store"
@@ -22,6 +24,8 @@ type Note struct {
 	Actor  string `json:"actor,omitempty"`
 	Reason string `json:"reason,omitempty"`
 }
+
+func (n Note) clipped() Note { return Note{clip(n.Actor), clip(n.Reason)} }
 
 type reconciliationEvent struct {
 	ID      string  `json:"id"`
@@ -65,7 +69,7 @@ func (l *Ledger) Reconcile(ctx context.Context, id string, outcome Outcome, note
 	if r.State != outcome.state() {
 		return Reservation{}, ErrCommitted
 	}
-	_, err = l.commit(reconciliationEvent{id, outcome, note, written{partition, mark}})
+	_, err = l.commit(reconciliationEvent{id, outcome, note.clipped(), written{partition, mark}})
 	return r.Reservation, err
 }
 
@@ -90,7 +94,7 @@ func (l *Ledger) resolve(ctx context.Context, id string, result Result) (r *reco
 		// With nothing to change the transaction still runs: it proves that what
 		// was read is durable and of a ledger that has lost nothing.
 		if r.State.next(result.Outcome) != r.State {
-			ownsKey, err := l.ownsKey(ctx, t, r)
+			ownsKey, err := l.ownsKey(ctx, t, r, result.Outcome)
 			if err != nil {
 				return nil, 0, err
 			}
@@ -104,8 +108,9 @@ func (l *Ledger) resolve(ctx context.Context, id string, result Result) (r *reco
 }
 
 // ownsKey reports whether r's idempotency key is free or r's own, and makes t
-// depend on that. An attempt that lost its key must not disturb the next one's.
-func (l *Ledger) ownsKey(ctx context.Context, t *transaction, r *record) (bool, error) {
+// depend on that. An attempt that lost its key must not disturb the next one's,
+// and one that is released leaves the key to its rivals.
+func (l *Ledger) ownsKey(ctx context.Context, t *transaction, r *record, outcome Outcome) (bool, error) {
 	if r.Intent == nil {
 		return false, nil
 	}
@@ -118,7 +123,16 @@ func (l *Ledger) ownsKey(ctx context.Context, t *transaction, r *record) (bool, 
 		return true, nil
 	}
 	holder, err := decode[claim](values[0])
-	return err == nil && holder.ID == r.ID, err
+	if err != nil || holder.ID != r.ID && !slices.Contains(holder.Rivals, r.ID) {
+		return false, err
+	}
+	if len(holder.Rivals) == 0 || outcome == Executed {
+		return true, nil
+	}
+	others := slices.DeleteFunc(append(holder.Rivals, holder.ID), func(id string) bool { return id == r.ID })
+	holder.ID, holder.Rivals = others[0], others[1:]
+	t.write(store.Put(r.Intent.Key, encode(holder), store.Never))
+	return false, nil
 }
 
 // load returns a reservation and the check that it is still the same.
@@ -138,5 +152,5 @@ func (l *Ledger) load(ctx context.Context, id string) (*record, store.Check, err
 			return r, store.Equal(keys[i], value), err
 		}
 	}
-	return nil, store.Check{}, ErrNotFound
+	return nil, store.Check{}, cmp.Or(l.confirmRead(ctx, partition), ErrNotFound)
 }

@@ -20,8 +20,8 @@ type RecoverOptions struct {
 	Dirs []string
 	// Keys verify the logs' checkpoints.
 	Keys []crypto.PublicKey
-	// Without lists gateways whose logs are gone for good. What they admitted
-	// stays counted only as far as the store still has it.
+	// Without lists gateways whose logs are gone for good, or have lost their
+	// end. What no log shows stays counted only as far as the store still has it.
 	Without []string
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
@@ -44,6 +44,9 @@ type Recovery struct {
 // nothing until every log has been verified, and if it is cut short the ledger
 // stays closed until it is run again.
 func Recover(ctx context.Context, s store.Store, opts RecoverOptions) (Recovery, error) {
+	if len(opts.Dirs) == 0 && len(opts.Without) == 0 {
+		return Recovery{}, errors.New("a rebuild needs the audit folder of every gateway that has used the ledger")
+	}
 	r := &rebuild{
 		store: s, opts: opts, now: time.Now(),
 		logs: make(map[string]loggedGateway), settlements: make(map[string]*settlement),
@@ -71,8 +74,9 @@ func Recover(ctx context.Context, s store.Store, opts RecoverOptions) (Recovery,
 }
 
 type loggedGateway struct {
-	dir  string
-	head *audit.Checkpoint
+	dir     string
+	head    *audit.Checkpoint
+	records uint64
 	position
 }
 
@@ -98,7 +102,7 @@ func (r *rebuild) readOutcomes(dir string) error {
 		return fmt.Errorf("%s and %s hold the same gateway's log: name only the newer", other.dir, dir)
 	}
 	last, err := lastPosition(dir)
-	r.logs[summary.ID] = loggedGateway{dir, summary.Head, last}
+	r.logs[summary.ID] = loggedGateway{dir, summary.Head, summary.Records, last}
 	r.report.Records += summary.Records
 	return err
 }
@@ -143,27 +147,37 @@ func (r *rebuild) readOutcome(record audit.Record) error {
 // checkComplete refuses to rebuild without a gateway's log, since what that
 // gateway spent would come back as budget.
 func (r *rebuild) checkComplete(ctx context.Context) error {
-	var known []string
-	for _, log := range r.logs {
-		known = append(known, log.Peers...)
+	for id, log := range r.logs {
+		for _, peer := range log.Peers {
+			r.known.remember(peer, 0)
+		}
+		if log.hasHistory() {
+			r.known.remember(id, log.records)
+		}
 	}
 	for p := range store.Partitions {
-		values, err := r.store.Get(ctx, p, rosterKey)
-		if err != nil {
+		found, stamp, err := readRoster(ctx, r.store, p)
+		if errors.Is(err, ErrNoLedger) {
+			continue
+		} else if err != nil {
 			return err
 		}
-		if values[0] != nil {
-			found, err := decodeRoster(values[0])
-			if err != nil {
-				return err
-			}
-			known = slices.AppendSeq(known, maps.Keys(found.Gateways))
+		r.stamps[p] = stamp
+		for _, id := range found.names() {
+			r.known.remember(id, found.Former[id])
 		}
 	}
-	slices.Sort(known)
-	missing := slices.DeleteFunc(slices.Compact(known), func(id string) bool {
-		return r.logs[id].dir != "" || slices.Contains(r.opts.Without, id)
-	})
+	var missing []string
+	for _, id := range slices.Sorted(maps.Keys(r.known.Former)) {
+		switch log, given := r.logs[id]; {
+		case slices.Contains(r.opts.Without, id):
+		case !given:
+			missing = append(missing, id)
+		case log.records < r.known.Former[id]:
+			return fmt.Errorf("%s is an old copy: it has %d records, and gateway %s wrote at least %d; "+
+				"give the newest copy, or add --without %[3]s if that is gone for good", log.dir, log.records, id, r.known.Former[id])
+		}
+	}
 	if len(missing) > 0 {
 		return fmt.Errorf("these gateways also used the ledger: %s; add their audit folders, "+
 			"or name them with --without if their logs are gone for good", strings.Join(missing, ", "))
@@ -177,23 +191,35 @@ func (r *rebuild) closeLedger(ctx context.Context, p int) (err error) {
 	if r.incarnations[p], err = r.store.Incarnation(ctx, p); err != nil {
 		return err
 	}
-	closed := &roster{Format: format, Lost: "a rebuild has not finished"}
-	if before, _, err := readRoster(ctx, r.store, p); err == nil {
-		closed.Gateways = before.Gateways
+	if r.stamps[p] == nil {
+		values, err := r.store.Get(ctx, p, stampKey)
+		if err != nil {
+			return err
+		}
+		r.stamps[p] = values[0]
 	}
-	tx := store.Tx{Partition: p}
-	r.stamps[p], tx.Writes = closed.writes()
-	_, err = r.store.Apply(ctx, tx)
-	return err
+	return r.setRoster(ctx, p, &roster{Format: format, Former: r.known.Former, Lost: "a rebuild has not finished"})
 }
 
 // reopenLedger clears a partition that has lost nothing since it was closed.
 func (r *rebuild) reopenLedger(ctx context.Context, p int) error {
-	_, writes := (&roster{Format: format, Cleared: r.incarnations[p]}).writes()
+	return r.setRoster(ctx, p, &roster{Format: format, Former: r.known.Former, Cleared: r.incarnations[p]})
+}
+
+func (r *rebuild) setRoster(ctx context.Context, p int, to *roster) error {
+	stamp, writes := to.writes()
+	err := r.apply(ctx, p, writes)
+	r.stamps[p] = stamp
+	return err
+}
+
+// apply writes only while the partition is as this rebuild left it, so that a
+// write which arrives late cannot undo what gateways have done since.
+func (r *rebuild) apply(ctx context.Context, p int, writes []store.Write) error {
 	result, err := r.store.Apply(ctx, store.Tx{Partition: p, Writes: writes,
 		Checks: []store.Check{store.Incarnation([]byte(r.incarnations[p])), store.Equal(stampKey, r.stamps[p])}})
 	if err == nil && !result.Applied {
-		return errors.New("the store restarted or was changed during the rebuild: run it again")
+		return errors.New("the store restarted or was changed during the rebuild: stop every gateway, and run it again")
 	}
 	return err
 }

@@ -86,6 +86,9 @@ type claim struct {
 	State       State  `json:"state"`
 	Fingerprint string `json:"fingerprint"`
 	Due         int64  `json:"due"`
+	// Rivals are other attempts that hold the key with it. Only a rebuild makes
+	// them, when the logs leave open which of several may have run.
+	Rivals []string `json:"rivals,omitempty"`
 }
 
 func (s State) isOpen() bool { return s == Pending || s == Unknown }
@@ -116,11 +119,15 @@ func (r *record) reservation(now time.Time) Reservation {
 func (r *record) counterKey(c Charge) string { return counterScope(r.Mandates[:c.Depth+1]) + c.Meter }
 
 // put stores the record. An open one is listed and never expires.
-func (r *record) put(now time.Time) store.Write {
+func (r record) put(now time.Time) store.Write {
 	if r.State.isOpen() {
-		return store.Put(openKey(r.ID), encode(r), store.Never)
+		return store.Put(openKey(r.ID), encode(&r), store.Never)
 	}
-	return store.Put(closedKey(r.ID), encode(r), now.Unix()+retention)
+	if r.State == Committed {
+		// Nothing follows a commit, so these are dead weight for a week.
+		r.Charges, r.Intent = nil, nil
+	}
+	return store.Put(closedKey(r.ID), encode(&r), now.Unix()+retention)
 }
 
 // putClaim makes the idempotency key follow the record's state.
@@ -132,7 +139,7 @@ func (r *record) putClaim() store.Write {
 	if r.State == Committed {
 		expires = r.Intent.Expires
 	}
-	return store.Put(r.Intent.Key, encode(&claim{r.ID, r.State, r.Intent.Fingerprint, r.Due}), expires)
+	return store.Put(r.Intent.Key, encode(&claim{ID: r.ID, State: r.State, Fingerprint: r.Intent.Fingerprint, Due: r.Due}), expires)
 }
 
 // moveTo adds the writes that take r to the state that result leads to, and
@@ -159,10 +166,6 @@ func (r record) moveTo(t *transaction, result Result, ownsKey bool, now time.Tim
 		if r.State == Committed && result.Response != nil {
 			t.write(store.Put(responseKey(r.ID), encode(result.Response), now.Unix()+responseRetention))
 		}
-	}
-	if r.State == Committed {
-		// Nothing follows a commit, so these are dead weight for a week.
-		r.Charges, r.Intent = nil, nil
 	}
 	t.write(r.put(now))
 	return &r

@@ -32,8 +32,8 @@ func (r Revocation) write() (store.Write, error) {
 			continue
 		}
 		// A mistyped id would be accepted and revoke nothing.
-		if !isHash(id) {
-			return store.Write{}, fmt.Errorf("%w: %.60q is not a SHA-256 hash in 43 base64url characters", ErrInvalid, id)
+		if err := checkHash(id); err != nil {
+			return store.Write{}, err
 		}
 		keys = append(keys, revocationKey(kind, id))
 	}
@@ -43,9 +43,11 @@ func (r Revocation) write() (store.Write, error) {
 	return store.Put(keys[0], []byte("1"), store.Never), nil
 }
 
-func isHash(s string) bool {
-	b, err := b64.Decode(s)
-	return err == nil && len(b) == 32
+func checkHash(s string) error {
+	if b, err := b64.Decode(s); err != nil || len(b) != 32 {
+		return fmt.Errorf("%w: %.60q is not a SHA-256 hash in 43 base64url characters", ErrInvalid, s)
+	}
+	return nil
 }
 
 type revocationEvent struct {
@@ -64,7 +66,7 @@ func (l *Ledger) Revoke(ctx context.Context, r Revocation, note Note) error {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	event := revocationEvent{r, note, position{Marks: make([]int64, store.Partitions)}}
+	event := revocationEvent{r, note.clipped(), position{Marks: make([]int64, store.Partitions)}}
 	// An agent or a person can be under any root, so in any partition.
 	err = eachPartition(func(p int) error {
 		t := newTransaction(p, 0, 1)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -36,8 +37,23 @@ type roster struct {
 	// Gateways maps each registered gateway to the last incarnation on which it
 	// found its own writes.
 	Gateways map[string]string `json:"gateways"`
+	// Former has the gateways that changed the ledger and have left it, whose
+	// logs a rebuild needs too, each with the records that its log had by then.
+	Former map[string]uint64 `json:"former,omitempty"`
 	// Lost, once set, stops every gateway until the ledger is rebuilt.
 	Lost string `json:"lost,omitempty"`
+}
+
+func (r *roster) remember(gateway string, records uint64) {
+	if r.Former == nil {
+		r.Former = make(map[string]uint64)
+	}
+	r.Former[gateway] = max(r.Former[gateway], records)
+}
+
+// names returns the present and former gateways.
+func (r *roster) names() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(r.Gateways)), maps.Keys(r.Former))
 }
 
 // writes stores r under a new stamp. Transactions compare the short stamp, and
@@ -60,11 +76,21 @@ func readRoster(ctx context.Context, s store.Store, p int) (r *roster, stamp []b
 }
 
 func decodeRoster(data []byte) (*roster, error) {
-	r, err := decode[roster](data)
-	if err == nil && r.Format != format {
-		return nil, fmt.Errorf("the ledger has format %d and this release reads format %d: use a newer release", r.Format, format)
+	// A newer roster may differ in more than its members.
+	version, err := decode[struct {
+		Format int `json:"format"`
+	}](data)
+	if err != nil {
+		return nil, err
 	}
-	return r, err
+	if version.Format != format {
+		return nil, otherFormat(version.Format)
+	}
+	return decode[roster](data)
+}
+
+func otherFormat(found int) error {
+	return fmt.Errorf("the ledger has format %d and this release reads format %d: use a newer release", found, format)
 }
 
 func (r *roster) unconfirmed(incarnation string) (gateways []string) {
@@ -95,12 +121,17 @@ func Init(ctx context.Context, s store.Store, auditDir string) error {
 func create(ctx context.Context, s store.Store) error {
 	var present, used atomic.Int32
 	err := eachPartition(func(p int) error {
-		values, err := s.Get(ctx, p, stampKey)
-		if err != nil || values[0] == nil {
+		r, stamp, err := readRoster(ctx, s, p)
+		switch {
+		case errors.Is(err, ErrNoLedger):
+			return nil
+		case err != nil:
 			return err
+		case r.Lost != "":
+			return fmt.Errorf("%w (%s)", ErrLost, r.Lost)
 		}
 		present.Add(1)
-		if string(values[0]) != unusedStamp {
+		if string(stamp) != unusedStamp {
 			used.Add(1)
 		}
 		return nil
