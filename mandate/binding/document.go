@@ -54,33 +54,43 @@ func (d *document) walk(found []*jsontree.Node, node *jsontree.Node, steps []str
 		return append(found, node), nil
 	}
 	name, rest := steps[0], steps[1:]
-	repeats := d.format == XML && len(rest) > 0 && rest[0] == each
-	if repeats {
-		rest = rest[1:]
-	} else if name != each {
-		if name == "0" && len(rest) > 0 && !d.trusted && node.Kind == jsontree.Array && len(node.Children) > 1 {
+	if name == each || d.format == XML && len(rest) > 0 && rest[0] == each {
+		return d.walkList(found, node, steps)
+	}
+	if d.format == JSON && !d.trusted {
+		if isScalar(node) {
+			// Some parsers build the object from it, and would find what we did not.
+			return nil, mandate.RequestUnmapped.Refuse("expected an object with %.64q, not a single value", name)
+		}
+		if name == "0" && len(rest) > 0 && node.Kind == jsontree.Array && len(node.Children) > 1 {
 			// The other items would be acted on without having been read.
 			return nil, mandate.RequestUnmapped.Refuse("the list %.64q may have only one item", node.Name)
 		}
-		if node, err = d.child(node, name); err != nil {
-			return nil, err
-		}
-		return d.walk(found, node, rest)
+	}
+	if node, err = d.child(node, name); err != nil {
+		return nil, err
+	}
+	return d.walk(found, node, rest)
+}
+
+// walkList follows steps that start with "*" or, in XML, with a name and "*".
+func (d *document) walkList(found []*jsontree.Node, node *jsontree.Node, steps []string) (_ []*jsontree.Node, err error) {
+	name, rest := steps[0], steps[1:]
+	if name != each {
+		rest = rest[1:]
 	} else if node.Kind != jsontree.Array {
 		return nil, mandate.RequestUnmapped.Refuse("%.64q must be a list", node.Name)
 	}
-
 	before := len(found)
 	for i := range node.Children {
-		item := &node.Children[i]
-		if repeats {
-			if matches, err := d.matches(item, name); err != nil {
-				return nil, err
-			} else if !matches {
-				continue
-			}
+		item, matches := &node.Children[i], true
+		if name != each {
+			matches, err = d.matches(item, name)
 		}
-		if found, err = d.walk(found, item, rest); err != nil {
+		if matches {
+			found, err = d.walk(found, item, rest)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

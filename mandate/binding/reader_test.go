@@ -46,6 +46,7 @@ func TestJSON(t *testing.T) {
 		{old: water, new: `acct_W\u0000x`, code: unmapped, want: "control"},
 		{old: water, new: strings.Repeat("a", 257), code: unmapped, want: "longer"},
 		{old: `"` + water + `"`, new: `1e3`, code: unmapped, want: "plain digits"},
+		{old: `{"iban":"` + water + `"}`, new: `"` + water + `"`, code: unmapped, want: "not a single value"},
 		{old: jsonBody, new: "", code: unmapped, want: "is missing"},
 		{old: jsonBody, new: "[" + jsonBody + "]", code: unmapped, want: "not a list"},
 

@@ -1,7 +1,6 @@
 package binding
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -77,7 +76,7 @@ func (r *rule) fault(node, other *jsontree.Node) string {
 	case r.Is == Absent:
 		return "is not allowed"
 	case r.In != nil && (!isScalar(node) || !slices.Contains(r.In, node.Text)):
-		return fmt.Sprintf("must be %s", strings.Join(r.In, " or "))
+		return "must be " + strings.Join(r.In, " or ")
 	case r.Equals != "" && (other == nil || node == group || !equal(node, other)):
 		return "must equal " + r.Equals
 	}
