@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -173,14 +172,4 @@ func parseSeconds(text string) (int64, error) {
 		return 0, fmt.Errorf("--duration %q must be a second or more, such as 30m, 12h or 7d", text)
 	}
 	return int64(duration.Seconds()), nil
-}
-
-// printable keeps another party's text from steering the terminal or faking a line.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
 }

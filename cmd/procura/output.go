@@ -2,6 +2,9 @@ package main
 
 import (
 	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,6 +21,32 @@ func printJSON[T any](cmd *cobra.Command, value T) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", text)
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", escapeControls(string(text)))
 	return err
+}
+
+// printable keeps another party's text from steering the terminal or faking a line.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
+}
+
+// escapeControls does the same for JSON without changing its meaning. JSON
+// itself escapes only the control characters below U+0020.
+func escapeControls(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if r == '\n' || unicode.IsGraphic(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
 }
