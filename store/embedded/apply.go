@@ -2,8 +2,6 @@ package embedded
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -29,13 +27,6 @@ func (s *Store) commit(calls []*batch.Call) error {
 		return nil
 	}
 
-	// Pebble's memtable resumes its search where the last insertion ended.
-	slices.SortFunc(changes, func(a, b batch.Change) int {
-		if a.Partition != b.Partition {
-			return a.Partition - b.Partition
-		}
-		return strings.Compare(a.Key, b.Key)
-	})
 	// Writing to a batch without an index cannot fail.
 	b := s.db.NewBatch()
 	for _, change := range changes {
