@@ -114,7 +114,7 @@ func TestNewerFormat(t *testing.T) {
 // that it acknowledged, both when space is freed and after a power cut.
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
-	for from := int64(0); from < 120; from++ {
+	for from := range int64(120) {
 		disk := vfs.NewCrashableMem()
 		var left atomic.Int64
 		left.Store(1 << 60)

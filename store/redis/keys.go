@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/redis/go-redis/v9"
@@ -37,7 +38,7 @@ var partitions = func() (all [store.Partitions]names) {
 func checkFormat(ctx context.Context, client redis.UniversalClient) error {
 	found, err := client.Get(ctx, versionKey).Result()
 	switch {
-	case err == redis.Nil:
+	case errors.Is(err, redis.Nil):
 		return client.SetNX(ctx, versionKey, version, 0).Err()
 	case err == nil && found != version:
 		return fmt.Errorf("it has format %q and this release reads format %s: upgrade Procura", found, version)
