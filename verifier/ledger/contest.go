@@ -2,7 +2,7 @@ package ledger
 
 import "github.com/procura/procura/store"
 
-// A contest has the attempts at one intention that decide its key: the one that
+// A contest has the attempts at one intention that decide its key: the last that
 // ran, else all that may have run.
 type contest struct {
 	holder *record
@@ -11,7 +11,8 @@ type contest struct {
 
 func (c *contest) enter(rec *record) {
 	switch {
-	case c.holder == nil, c.holder.State == Released, rec.State == Committed:
+	case c.holder == nil, c.holder.State == Released,
+		rec.State == Committed && (c.holder.State != Committed || rec.ID > c.holder.ID):
 		c.holder, c.rivals = &record{Reservation: Reservation{ID: rec.ID, State: rec.State}, Intent: rec.Intent}, nil
 	case c.holder.State == Unknown && rec.State == Unknown:
 		c.rivals = append(c.rivals, rec.ID)

@@ -93,7 +93,14 @@ func Open(ctx context.Context, s store.Store, opts Options) (*Ledger, error) {
 			return nil, err
 		}
 	}
-	err := l.probe(ctx)
+	// Joining part of a ledger that Init has not finished would make it look used.
+	err := eachPartition(func(p int) error {
+		_, _, err := readRoster(ctx, s, p)
+		return err
+	})
+	if err == nil {
+		err = l.probe(ctx)
+	}
 	if err == nil || errors.Is(err, errWaiting) {
 		err = l.recordPosition()
 	}

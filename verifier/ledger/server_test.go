@@ -267,3 +267,27 @@ func (c *connection) failAfter(fault storetest.Fault) {
 		return chosen
 	})
 }
+
+// slowAnswer runs a function between the next write and its answer.
+type slowAnswer struct {
+	store.Store
+	meanwhile atomic.Pointer[func()]
+}
+
+func (s *slowAnswer) Apply(ctx context.Context, tx store.Tx) (store.Result, error) {
+	result, err := s.Store.Apply(ctx, tx)
+	if len(tx.Writes) > 0 {
+		if f := s.meanwhile.Swap(nil); f != nil {
+			(*f)()
+		}
+	}
+	return result, err
+}
+
+func wipe(server *testserver.Server) {
+	if strings.HasPrefix(server.URL, "redis") {
+		server.Do("FLUSHALL")
+	} else {
+		server.SQL("TRUNCATE procura_entries")
+	}
+}
