@@ -86,7 +86,7 @@ func (t *Transport) send(req *http.Request) attempt {
 	if base == nil {
 		base = http.DefaultTransport
 	}
-	resp, err := base.RoundTrip(req)
+	resp, err := base.RoundTrip(req) //nolint:bodyclose // retry closes it or hands it to the caller.
 	if err != nil {
 		return attempt{err: err}
 	}
