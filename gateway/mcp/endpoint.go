@@ -1,0 +1,207 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/time/rate"
+
+	"github.com/procura/procura/gateway"
+)
+
+// An endpoint is one server's path on the proxy.
+type endpoint struct {
+	gate      *Gate
+	transport transport
+	site      site
+	flights   *flights
+	// headers are passed with each message, and ownerHeaders with those that the
+	// server must be able to tell the caller of.
+	headers, ownerHeaders []string
+	checksOwners          bool
+
+	draining context.Context
+	logger   *slog.Logger
+	trouble  *rate.Limiter
+}
+
+func loggerOf(guard *gateway.Guard) *slog.Logger { return cmp.Or(guard.Logger, slog.Default()) }
+
+func newEndpoint(guard *gateway.Guard, server Server, transport transport, taken actions, draining context.Context) (e *endpoint, err error) {
+	e = &endpoint{
+		transport: transport, flights: newFlights(), draining: draining,
+		logger: loggerOf(guard).With("mcp", server.Path), trouble: rate.NewLimiter(1, 10),
+	}
+	if e.gate, err = newGate(guard, server.Rules, gateway.Target{Name: "MCP " + server.Path, Timeout: transport.timeout()}, taken); err != nil {
+		return nil, err
+	}
+	if e.site, err = newSite(server); err != nil {
+		return nil, err
+	}
+	_, isCommand := transport.(*stdio)
+	for name, t := range e.gate.tools {
+		if t.terms.Owner.Upstream && isCommand {
+			return nil, within("/tools", name, setting("/owner", "a server on stdio gets no headers, so it cannot tell whose account it is: use check: enrolment, or none"))
+		}
+		e.checksOwners = e.checksOwners || t.terms.Owner.Upstream
+	}
+	if isCommand && len(server.Headers) > 0 {
+		return nil, setting("/headers", "a server on stdio gets no headers: remove them")
+	}
+	if e.headers, err = new(gateway.Terms{Public: true}).PassedHeaders(server.Headers); err != nil {
+		return nil, err
+	}
+	// The session's id is the guard's to state.
+	e.headers = slices.DeleteFunc(e.headers, func(name string) bool { return name == headerSession })
+	e.ownerHeaders = append(slices.Clone(e.headers), "Authorization")
+	return e, nil
+}
+
+func (e *endpoint) serve(w http.ResponseWriter, r *http.Request) {
+	x := &exchange{endpoint: e, client: newClient(w, e.transport.timeout()), request: r}
+	if f := x.run(); f != nil {
+		x.client.answer(f.status, f.response(x.id))
+	}
+}
+
+// run returns a fault if the client has not been answered.
+func (x *exchange) run() *fault {
+	r := x.request
+	if f := x.site.check(r); f != nil {
+		return f
+	}
+	switch resumes := r.Header.Get(headerLastEvent) != ""; {
+	case r.Method == http.MethodPost:
+		return x.post()
+	case r.Method != http.MethodGet && r.Method != http.MethodDelete, r.Header.Get(headerSession) == "" && !resumes:
+		x.client.Header().Set("Allow", "POST")
+		return newFault(http.StatusMethodNotAllowed, CodeRefused,
+			"POST messages here, as Streamable HTTP has it; GET and DELETE need a session, and the HTTP+SSE transport of 2024 is not supported")
+	}
+	if f := x.readSession(); f != nil {
+		return f
+	}
+	if r.Method == http.MethodDelete {
+		x.flights.endSession(x.session)
+	} else {
+		x.flight = x.flights.resume(x.session, r.Header.Get(headerLastEvent))
+	}
+	return x.forward(x.outgoing(r.Method, nil, nil))
+}
+
+func (x *exchange) readSession() *fault {
+	header := x.request.Header
+	var ok bool
+	if x.session, ok = unbindSession(header.Get(headerSession), header.Get("Authorization")); !ok || len(x.session) > maxSessionBytes {
+		return noSession()
+	}
+	return nil
+}
+
+func (x *exchange) post() *fault {
+	m, t, f := x.readPost()
+	if f != nil {
+		x.gate.count(f)
+		return f
+	}
+	if f := x.readSession(); f != nil {
+		return f
+	}
+	if !m.isRequest() {
+		return x.notify(m)
+	}
+	if x.flight = x.flights.start(x.session, m); x.flight == nil {
+		return invalid("a request with this id is still under way on the session; give each its own")
+	}
+	defer x.release()
+	c, denial := t.admit(x.request.Context(), m, x.request.Header.Get("Authorization") != "")
+	if denial != nil {
+		x.flights.land(x.flight, true)
+		x.client.answer(http.StatusOK, denial)
+		return nil
+	}
+	if c != nil {
+		x.flights.carry(x.flight, c)
+	}
+	x.address(m)
+	return x.forward(x.outgoing(http.MethodPost, m, t))
+}
+
+func (x *exchange) readPost() (m *message, t *tool, f *fault) {
+	r := x.request
+	if encoding := r.Header.Get("Content-Encoding"); !isMediaType(r.Header, jsonType[0]) || encoding != "" && !strings.EqualFold(encoding, identity[0]) {
+		return nil, nil, newFault(http.StatusUnsupportedMediaType, codeInvalidRequest, "send application/json, without a Content-Encoding")
+	}
+	body, err := readAll(r.Body, r.ContentLength, maxRequestBytes)
+	if errors.Is(err, errTooLong) {
+		return nil, nil, newFault(http.StatusRequestEntityTooLarge, codeInvalidRequest, "the message is longer than %d bytes", maxRequestBytes)
+	}
+	if err != nil {
+		return nil, nil, newFault(http.StatusBadRequest, codeParse, "the message did not arrive whole")
+	}
+	if m, f = readClientMessage(body); f != nil || m.method != "" {
+		x.id = m.id
+	}
+	if f == nil {
+		f = checkMirrors(r.Header, m)
+	}
+	if f == nil {
+		t, f = x.gate.check(m)
+	}
+	if f == nil && t != nil && t.operation != nil {
+		f = checkRevision(r.Header)
+	}
+	return m, t, f
+}
+
+// address gives a request the id and the progress token that the server will see.
+func (x *exchange) address(m *message) {
+	if _, isCommand := x.transport.(*stdio); isCommand && x.session == "" && m.method != methodInitialize {
+		// All clients share one process.
+		x.flight.sentID = newAlias(m.id)
+		if token := m.meta.get("progressToken"); token != nil {
+			m.meta.set("progressToken", newAlias(token))
+		}
+	}
+	if isAlias(x.flight.sentID) {
+		m.id = x.flight.sentID
+		m.set("id", m.id)
+	}
+}
+
+// notify forwards a notification, or a response to the server's request.
+func (x *exchange) notify(m *message) *fault {
+	result := m.find("result")
+	isPong := result.opened != nil && result.opened.isEmpty()
+	if result.value != nil && !isPong && x.flights.isSealed(x.session) {
+		return newFault(http.StatusConflict, CodeRefused, "no input is passed on while a tool that moves money is running")
+	}
+	if m.method == methodCancelled {
+		if id := x.flights.sentID(x.session, m.params.get("requestId")); isAlias(id) {
+			m.params.set("requestId", id)
+		}
+	}
+	return x.forward(x.outgoing(http.MethodPost, m, nil))
+}
+
+func (x *exchange) outgoing(method string, m *message, t *tool) outgoing {
+	listed := x.headers
+	if t == nil && x.checksOwners || t != nil && t.terms.Owner.Upstream {
+		listed = x.ownerHeaders
+	}
+	out := outgoing{session: x.session, message: m}
+	out.Method, out.Header = method, passHeaders(x.request.Header, listed)
+	out.Endless = method == http.MethodGet || m != nil && m.method == methodListen
+	if m != nil {
+		out.Body = m.bytes()
+	}
+	if t != nil && t.operation != nil {
+		out.Call = x.flight.call.verified
+	}
+	return out
+}
