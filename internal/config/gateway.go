@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/gateway/mcp"
 	"github.com/procura/procura/internal/yamlfile"
 )
 
@@ -19,6 +20,7 @@ type Gateway struct {
 	Rate      *int                `json:"rate"`
 	Upstreams map[string]Upstream `json:"upstreams"`
 	Routes    []gateway.Route     `json:"routes"`
+	MCP       []mcp.Server        `json:"mcp"`
 }
 
 // Admin is the operator's listener.
@@ -33,6 +35,7 @@ type Upstream struct {
 	Timeout time.Duration `json:"timeout"`
 	// TLSCA holds the only roots that the upstream's certificate may lead to.
 	TLSCA string `json:"tls_ca"`
+	Stdio
 }
 
 const defaultRate = 100
@@ -66,10 +69,13 @@ func LoadGateway(path string) (*Gateway, error) {
 	return g, nil
 }
 
-// OpenUpstreams loads what the upstreams' settings name.
+// OpenUpstreams loads what the settings of the upstreams on HTTP name.
 func (g *Gateway) OpenUpstreams() (map[string]gateway.Upstream, error) {
 	upstreams := make(map[string]gateway.Upstream, len(g.Upstreams))
 	for name, u := range g.Upstreams {
+		if u.Command != nil {
+			continue
+		}
 		upstream := gateway.Upstream{URL: u.URL, Timeout: u.Timeout, TLS: new(tls.Config)}
 		roots, err := g.certificates("/upstreams/"+name+"/tls_ca", u.TLSCA)
 		if err != nil {

@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/url"
 	"strings"
+
+	"github.com/procura/procura/gateway"
 )
 
 // TestIssuer is the PID provider of "procura init" and "procura mandate test".
@@ -33,14 +35,19 @@ func (g *Gateway) Warnings() (warnings []string) {
 		if route.Public && !strings.HasPrefix(strings.ToUpper(route.Match), "GET ") {
 			warn(pointer+"/public", "anyone may send this request, without a mandate")
 		}
-		if route.Amount.Value != "" && route.Owner.None {
-			warn(pointer+"/owner", "anyone with a trusted PID can move money here; if the call names an account, check whose it is")
-		}
-		if route.Unlimited {
-			warn(pointer+"/unlimited", "a mandate without a total can move any amount here")
-		}
+		warnOfTerms(pointer, route.Terms, warn)
 	}
+	g.warnOfTools(warn)
 	return warnings
+}
+
+func warnOfTerms(pointer string, terms gateway.Terms, warn func(pointer, text string)) {
+	if terms.Amount.Value != "" && terms.Owner.None {
+		warn(pointer+"/owner", "anyone with a trusted PID can move money here; if the call names an account, check whose it is")
+	}
+	if terms.Unlimited {
+		warn(pointer+"/unlimited", "a mandate without a total can move any amount here")
+	}
 }
 
 func isLoopback(address string) bool {

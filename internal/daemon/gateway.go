@@ -12,6 +12,7 @@ import (
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/gateway/mcp"
 	"github.com/procura/procura/internal/config"
 	"github.com/procura/procura/internal/serve"
 	"github.com/procura/procura/internal/storeurl"
@@ -32,6 +33,7 @@ type Gateway struct {
 	ledger *ledger.Ledger
 	guard  *gateway.Guard
 	proxy  *gateway.Handler
+	mcp    *mcp.Proxy
 	server *serve.Server
 	admin  adminSide
 
@@ -76,12 +78,15 @@ func (g *Gateway) prepare() (err error) {
 	if err != nil {
 		return err
 	}
-	if len(c.Routes) == 0 {
-		return c.File.Errorf("/routes", `list at least one route; "procura init" writes an example`)
+	if len(c.Routes) == 0 && len(c.MCP) == 0 {
+		return c.File.Errorf("/routes", `list at least one route, or an MCP server under mcp; "procura init" writes an example`)
 	}
 	g.guard = &gateway.Guard{Audience: c.Audience, Logger: g.logger}
 	if g.proxy, err = g.guard.Proxy(c.Routes, upstreams); err != nil {
 		return c.Locate(err)
+	}
+	if g.mcp, err = openMCP(c, g.guard, upstreams); err != nil {
+		return err
 	}
 	if g.trust, err = c.OpenTrust(g.logger); err != nil {
 		return err
@@ -153,7 +158,9 @@ func (g *Gateway) Run(ctx context.Context, out io.Writer) error {
 		})
 	}
 	context.AfterFunc(ctx, func() { g.draining.Store(true) })
-	err := g.server.Run(ctx, g.proxy, g.drainTime())
+	context.AfterFunc(ctx, g.mcp.Drain)
+	g.closers.addFunc(g.mcp.Close)
+	err := g.server.Run(ctx, g.mcp.Handler(g.proxy), g.drainTime())
 	if err = errors.Join(err, g.closers.close()); err != nil {
 		return Failure{err}
 	}
