@@ -51,7 +51,7 @@ func (h *Handler) Explain(r *http.Request) (*Explanation, error) {
 			return nil, err
 		}
 	}
-	passed := q.route.pass(r.Header, q.contentType)
+	passed := q.route.pass(r.Header, q.contentType, nil)
 	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
 		if passed[name] != nil {
 			e.Passed = append(e.Passed, name)

@@ -30,6 +30,8 @@ type Guard struct {
 	Audience string
 	// Payees is needed by routes that read their payee from an account.
 	Payees Directory
+	// Owners is needed by routes that check the owner by a claim.
+	Owners Owners
 	// Observer, if set, is told of every decision and outcome.
 	Observer Observer
 	// Logger hears why calls failed on our side. The default is slog's.
@@ -41,6 +43,13 @@ type Directory interface {
 	// Counterparty returns the host that is paid through an account, which is in
 	// the form of [binding.NormalizeAccount], or "" if the account is unknown.
 	Counterparty(ctx context.Context, account string) (string, error)
+}
+
+// Owners know which accounts a person holds.
+type Owners interface {
+	// Owns takes an account in the form of [binding.NormalizeAccount]. An error
+	// that is a [*mandate.Refusal] is told to the caller.
+	Owns(ctx context.Context, person *verifier.Principal, account string) (bool, error)
 }
 
 // An Observer counts what a guard does. Its methods must be quick.

@@ -37,7 +37,7 @@ func (g *Guard) Protect(routes []Route, next http.Handler) (*Handler, error) {
 			defer cancel()
 		}
 		checked := r.WithContext(ctx)
-		checked.Header, checked.Trailer = q.route.pass(r.Header, q.contentType), nil
+		checked.Header, checked.Trailer = q.route.pass(r.Header, q.contentType, a.call), nil
 		checked.Body, checked.ContentLength, checked.TransferEncoding = io.NopCloser(bytes.NewReader(q.body)), int64(len(q.body)), nil
 		next.ServeHTTP(a, checked)
 	})

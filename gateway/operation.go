@@ -36,6 +36,8 @@ type Target struct {
 	PathParams []string
 	// Timeout is how long a call may run. The default is 30 seconds.
 	Timeout time.Duration
+	// Link is what will carry the calls, if one does.
+	Link *Link
 }
 
 // An Operation is one guarded route or tool, whatever carries its calls.
@@ -70,10 +72,13 @@ func (g *Guard) Operation(terms Terms, target Target) (*Operation, error) {
 	switch {
 	case terms.Audience == "":
 		return nil, setting("/audience", "an audience is needed, here or for the whole gateway: the name that agents sign for, such as https://bank.example")
-	case terms.Payee.Account != "" && g.Payees == nil:
+	case terms.Payee.Account != "" && terms.Payee.Fixed == "" && g.Payees == nil:
 		return nil, setting("/payee/account", "a payee that is read from an account needs the directory: add payees")
-	case terms.Owner.Check == binding.Claim:
-		return nil, setting("/owner/check", "use enrolment, or owner: upstream")
+	case terms.Owner.Check == binding.Claim && g.Owners == nil:
+		return nil, setting("/owner/check", "a claim has to be looked up somewhere: add owners, such as {file: owners.csv}")
+	case terms.Owner.Upstream && target.Link != nil && target.Link.asserter == nil && target.Link.login.setsAuthorization():
+		return nil, setting("/owner", "the upstream cannot tell who is calling, since its credentials replace the caller's Authorization header: "+
+			"give it an assertion, or check the owner here with enrolment or claim")
 	}
 	return o, nil
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -26,13 +27,31 @@ type OutcomeRule struct {
 	Reference string `json:"reference,omitzero"`
 }
 
-// Statuses are HTTP status codes. In a file, one needs no list around it.
+// Statuses are HTTP status codes. In a file, one needs no list around it, and
+// 2xx stands for all from 200 to 299.
 type Statuses []int
 
-// UnmarshalJSONFrom reads a number or a list of numbers.
+// UnmarshalJSONFrom reads a number, a class such as "2xx", or a list of them.
 func (s *Statuses) UnmarshalJSONFrom(in *jsontext.Decoder) error {
-	if in.PeekKind() == '[' {
-		return json.UnmarshalDecode(in, (*[]int)(s))
+	*s = nil
+	switch in.PeekKind() {
+	case '[':
+		var items []Statuses
+		err := json.UnmarshalDecode(in, &items)
+		*s = slices.Concat(items...)
+		return err
+	case '"':
+		var class string
+		if err := json.UnmarshalDecode(in, &class); err != nil {
+			return err
+		}
+		if len(class) != 3 || !strings.EqualFold(class[1:], "xx") {
+			return errors.New("must be a status such as 200, a class such as 2xx, or a list of them")
+		}
+		for i := range 100 {
+			*s = append(*s, int(class[0]-'0')*100+i)
+		}
+		return nil
 	}
 	*s = make(Statuses, 1)
 	return json.UnmarshalDecode(in, &(*s)[0])

@@ -31,7 +31,7 @@ func (g *Guard) Proxy(routes []Route, upstreams map[string]Upstream) (*Handler, 
 		}
 	}
 	upstreamOf := func(r Route) (*Link, error) {
-		if compiled[r.Upstream] == nil {
+		if compiled[r.Upstream] == nil && r.Refuse == "" {
 			return nil, setting("/upstream", fmt.Sprintf("must name one of the upstreams that have a url: %q", names))
 		}
 		return compiled[r.Upstream], nil
@@ -49,7 +49,8 @@ const clientPatience = time.Minute
 
 func forward(a *answer, r *http.Request, q *request) error {
 	response, err := q.route.upstream.Send(Outgoing{
-		Method: r.Method, Target: q.target, Header: q.route.pass(r.Header, q.contentType), Body: q.body, Call: a.call,
+		Method: r.Method, Target: q.target, Header: q.route.pass(r.Header, q.contentType, a.call), Body: q.body,
+		Call: a.call, WithCredentials: q.route.withCredentials,
 	})
 	if err != nil {
 		_ = a.SetWriteDeadline(time.Now().Add(clientPatience))

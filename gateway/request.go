@@ -59,6 +59,9 @@ func (q *request) readRoute(r *http.Request, routes *router) error {
 	if q.route, q.attempt.PathParams = routes.match(r.Method, q.attempt.Path); q.route == nil {
 		return mandate.NoRoute.Refuse("this service has no route for this method and path")
 	}
+	if q.route.refusal != "" {
+		return mandate.NoRoute.Refuse("%s", q.route.refusal)
+	}
 	return nil
 }
 

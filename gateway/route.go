@@ -3,11 +3,14 @@ package gateway
 import (
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/procura/procura/verifier"
 )
 
 // A Route is one method and path of the API. Of several that match a request,
@@ -21,7 +24,12 @@ type Route struct {
 	Upstream string `json:"upstream,omitzero"`
 	// Headers are passed on beside the usual few. No header is signed, so list
 	// only those that cannot change what a call does.
-	Headers []string `json:"headers,omitzero"`
+	Headers     []string       `json:"headers,omitzero"`
+	Idempotency IdempotencyKey `json:"idempotency,omitzero"`
+	// WithCredentials lends the upstream's credentials to whoever calls a public route.
+	WithCredentials bool `json:"with_credentials,omitzero"`
+	// Refuse makes this a route that only refuses, and is the reason that it gives.
+	Refuse string `json:"refuse,omitzero"`
 	Terms
 }
 
@@ -32,6 +40,10 @@ type route struct {
 	operation *Operation
 	upstream  *Link
 	headers   []string
+
+	idempotency     IdempotencyKey
+	withCredentials bool
+	refusal         string
 }
 
 var usualHeaders = []string{"Accept", "Accept-Language", "User-Agent", "Traceparent", "Tracestate"}
@@ -43,17 +55,33 @@ var reservedHeaders = []string{
 	"Expect", "X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Url", "X-Rewrite-Url",
 }
 
+func isReserved(name string) bool {
+	return slices.Contains(reservedHeaders, name) || strings.HasPrefix(name, "Plenipo-") || strings.HasPrefix(name, "Procura-")
+}
+
 func (g *Guard) compileRoute(r Route, upstream *Link) (*route, error) {
 	pattern, err := parsePattern(r.Match)
 	if err != nil {
 		return nil, setting("/match", err.Error())
 	}
-	compiled := &route{name: pattern.String(), pattern: pattern, upstream: upstream}
+	compiled := &route{name: pattern.String(), pattern: pattern, upstream: upstream, withCredentials: r.WithCredentials, refusal: r.Refuse}
+	if r.Refuse != "" {
+		if !reflect.DeepEqual(r, Route{Match: r.Match, Refuse: r.Refuse}) {
+			return nil, setting("/refuse", "a route that refuses takes only match: remove the rest")
+		}
+		return compiled, nil
+	}
+	if r.WithCredentials && !r.Public {
+		return nil, setting("/with_credentials", "a guarded route always has the upstream's credentials: remove it")
+	}
+	if compiled.idempotency, err = r.Idempotency.compile(r); err != nil {
+		return nil, err
+	}
 	var timeout time.Duration
 	if upstream != nil {
 		timeout = upstream.timeout
 	}
-	if compiled.operation, err = g.Operation(r.Terms, Target{compiled.name, pattern.params, timeout}); err != nil {
+	if compiled.operation, err = g.Operation(r.Terms, Target{Name: compiled.name, PathParams: pattern.params, Timeout: timeout, Link: upstream}); err != nil {
 		return nil, err
 	}
 	compiled.headers, err = r.PassedHeaders(r.Headers)
@@ -74,7 +102,7 @@ func (t *Terms) PassedHeaders(listed []string) ([]string, error) {
 		switch {
 		case !httpguts.ValidHeaderFieldName(name):
 			problem = fmt.Sprintf("%q is not a header's name", name)
-		case slices.Contains(reservedHeaders, name), strings.HasPrefix(name, "Plenipo-"), strings.HasPrefix(name, "Procura-"):
+		case isReserved(name):
 			problem = name + " can never come from the caller: remove it"
 		case name == "Authorization" && !t.Public && !t.Owner.Upstream:
 			problem = "Authorization is passed on only with owner: upstream"
@@ -89,7 +117,7 @@ func (t *Terms) PassedHeaders(listed []string) ([]string, error) {
 }
 
 // pass returns the headers that the service gets.
-func (r *route) pass(from http.Header, contentType string) http.Header {
+func (r *route) pass(from http.Header, contentType string, call *verifier.Verified) http.Header {
 	header := make(http.Header, 4)
 	for _, name := range r.headers {
 		if values := from[name]; values != nil {
@@ -99,5 +127,6 @@ func (r *route) pass(from http.Header, contentType string) http.Header {
 	if contentType != "" {
 		header["Content-Type"] = []string{contentType}
 	}
+	r.idempotency.set(header, call)
 	return header
 }

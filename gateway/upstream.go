@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -23,14 +24,19 @@ type Upstream struct {
 	// then be silent. The default is 30 seconds.
 	Timeout time.Duration
 	// TLS, if set, replaces the default client settings.
-	TLS *tls.Config
+	TLS         *tls.Config
+	Credentials Credentials
+	Assertion   *Assertion
 }
 
 // A Link carries requests to an upstream, for routes and MCP servers alike.
 type Link struct {
 	url     *url.URL
 	timeout time.Duration
-	client  *oneshot.Client
+	// client presents no credentials.
+	client   *oneshot.Client
+	login    *login
+	asserter *asserter
 }
 
 // Link checks u. A fault is a [*binding.SettingError] with a pointer into u.
@@ -44,7 +50,16 @@ func (u Upstream) Link() (*Link, error) {
 	case u.Timeout < 0:
 		return nil, setting("/timeout", "must be positive, such as 30s")
 	}
-	return &Link{parsed, cmp.Or(u.Timeout, ledger.DefaultTimeout), oneshot.New(parsed, u.TLS)}, nil
+	l := &Link{url: parsed, timeout: cmp.Or(u.Timeout, ledger.DefaultTimeout), client: oneshot.New(parsed, u.TLS)}
+	if l.login, err = l.newLogin(u.Credentials, u.TLS); err != nil {
+		return nil, err
+	}
+	if u.Assertion != nil {
+		if l.asserter, err = newAsserter(*u.Assertion); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
 }
 
 // Timeout returns the upstream's timeout, or the default.
@@ -61,6 +76,8 @@ type Outgoing struct {
 	Body   []byte
 	// Call is nil if the request is public.
 	Call *verifier.Verified
+	// WithCredentials sends the upstream's credentials although there is no Call.
+	WithCredentials bool
 	// Endless lets the answer's body be silent for any time.
 	Endless bool
 }
@@ -86,6 +103,15 @@ func (l *Link) Send(out Outgoing) (*http.Response, error) {
 	if len(out.Body) > 0 {
 		request.Body = io.NopCloser(bytes.NewReader(out.Body))
 	}
+	if out.Call != nil && l.asserter != nil {
+		assertion, err := l.asserter.sign(out.Call)
+		if err != nil {
+			return nil, fmt.Errorf("%w: the assertion: %w", oneshot.ErrNotSent, err)
+		}
+		// With two identities, the upstream might check one and act for the other.
+		delete(out.Header, "Authorization")
+		out.Header[HeaderAssertion] = []string{assertion}
+	}
 	timeout, silence := l.timeout, l.timeout
 	if out.Call != nil {
 		timeout = out.Call.TimeLeft()
@@ -93,7 +119,10 @@ func (l *Link) Send(out Outgoing) (*http.Response, error) {
 	if out.Endless {
 		silence = forever
 	}
-	return l.client.Do(request, timeout, silence)
+	if out.Call == nil && !out.WithCredentials {
+		return l.client.Do(request, timeout, silence)
+	}
+	return l.login.send(request, timeout, silence)
 }
 
 var noValue = []string{""}

@@ -32,10 +32,25 @@ func NormalizeAccount(account string) string {
 	return strings.Join(parts, partSeparator)
 }
 
+// MistypedIBAN reports whether an account, or a part of it, has the form of an
+// IBAN and the wrong check digits. The account is in the form of [NormalizeAccount].
+func MistypedIBAN(account string) bool {
+	for part := range strings.SplitSeq(account, partSeparator) {
+		if hasIBANForm(part) && mod97(part[4:]+part[:4]) != 1 {
+			return true
+		}
+	}
+	return false
+}
+
+func hasIBANForm(s string) bool {
+	return len(s) >= 15 && len(s) <= 34 && only(s[:2], capitals) && only(s[2:4], digits) && only(s, digits+capitals)
+}
+
 // asIBAN returns s in the electronic form of ISO 13616, or else unchanged.
 func asIBAN(s string) (string, bool) {
 	iban := upperASCII(strings.Map(dropSpace, s))
-	if len(iban) < 15 || len(iban) > 34 || !only(iban[:2], capitals) || !only(iban[2:4], digits) || !only(iban, digits+capitals) {
+	if !hasIBANForm(iban) {
 		return s, false
 	}
 	// An id with more letters could be a case-sensitive token of the same
@@ -106,6 +121,9 @@ func (c *compiler) owner(o Owner) source {
 		c.fail("/owner", "write "+ownerExample)
 	case o.Check != Enrolment && o.Check != Claim:
 		c.fail("/owner/check", "write enrolment if the bank links approvals to accounts, or claim to look up an identifier from the PID")
+	}
+	if account, ok := strings.CutPrefix(o.Account, "fixed:"); ok && NormalizeAccount(account) != "" {
+		return source{Pointer: Pointer{o.Account, []string{NormalizeAccount(account)}}, in: inMapping}
 	}
 	return c.value("/owner/account", o.Account)
 }

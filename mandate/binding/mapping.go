@@ -69,7 +69,7 @@ type Payee struct {
 
 // An Owner says who makes sure that the account acted on is the signer's: the
 // guard, by a Check of Account; the Upstream service; or None, if no account is
-// involved.
+// involved. Account may be "fixed:NAME" if calls draw on one that they do not name.
 type Owner struct {
 	None     bool   `json:"-"`
 	Upstream bool   `json:"-"`

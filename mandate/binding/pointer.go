@@ -64,6 +64,8 @@ const (
 	inBody
 	inPath
 	inQuery
+	// inMapping is a fixed text, which is the source's one step.
+	inMapping
 )
 
 func parseSource(text string, format Format, pathParams []string) (source, error) {

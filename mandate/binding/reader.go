@@ -129,6 +129,8 @@ func (c *call) find(s source) ([]*jsontree.Node, error) {
 			return []*jsontree.Node{nil}, nil
 		}
 		return []*jsontree.Node{new(stringMember("", c.params[s.param]))}, nil
+	case inMapping:
+		return []*jsontree.Node{new(stringMember("", s.steps[0]))}, nil
 	case inQuery:
 		nodes, err := c.query.find(nil, s.Pointer)
 		if nodes[0].Is(jsontree.Array) {
