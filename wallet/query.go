@@ -32,12 +32,15 @@ type claimQuery struct {
 	Path []string `json:"path"`
 }
 
+// DefaultClaims returns what is asked of a PID unless [Config.Claims] says otherwise.
+func DefaultClaims() []string { return []string{"given_name", "family_name"} }
+
 func newQuery(types, claims []string) (query, error) {
 	if len(types) == 0 {
 		types = []string{verifier.PIDType}
 	}
 	if len(claims) == 0 {
-		claims = []string{"given_name", "family_name"}
+		claims = DefaultClaims()
 	}
 	pid := credentialQuery{ID: credentialID, Format: sdJWTFormat}
 	pid.Meta.Types = types

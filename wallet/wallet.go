@@ -52,6 +52,15 @@ type Config struct {
 	Now func() time.Time
 }
 
+// A ConfigError is a fault in one field of a configuration.
+type ConfigError struct {
+	Field string
+	Err   error
+}
+
+func (e *ConfigError) Error() string { return e.Err.Error() }
+func (e *ConfigError) Unwrap() error { return e.Err }
+
 // A Requester is what OpenID4VP calls a verifier. It is safe for concurrent use.
 type Requester struct {
 	config Config
@@ -68,25 +77,25 @@ func New(config Config) (*Requester, error) {
 	}
 	public, ok := config.Key.Public().(*ecdsa.PublicKey)
 	if !ok || public.Curve != elliptic.P256() {
-		return nil, errors.New("the key that signs requests must be a P-256 key")
+		return nil, &ConfigError{"Key", errors.New("the key that signs requests must be a P-256 key")}
 	}
 	leaf := config.Certificates[0]
 	if !public.Equal(leaf.PublicKey) {
-		return nil, errors.New("the first certificate is not for the key that signs requests")
+		return nil, &ConfigError{"Certificates", errors.New("the first certificate is not for the key that signs requests")}
 	}
 	config.Certificates = withoutAnchor(config.Certificates)
 	config.Host = strings.ToLower(config.Host)
 
 	var err error
 	if config.ClientID, err = clientID(cmp.Or(config.ClientID, SANDNS), config.Host, leaf); err != nil {
-		return nil, err
+		return nil, &ConfigError{"ClientID", err}
 	}
 	r := &Requester{config: config}
 	if r.query, err = newQuery(config.Types, config.Claims); err != nil {
-		return nil, err
+		return nil, &ConfigError{"Claims", err}
 	}
 	if err := r.checkCertificates(config.Now()); err != nil {
-		return nil, err
+		return nil, &ConfigError{"Certificates", err}
 	}
 	return r, nil
 }

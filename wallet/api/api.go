@@ -6,8 +6,7 @@
 package api
 
 import (
-	"fmt"
-
+	"github.com/procura/procura/internal/httpapi"
 	"github.com/procura/procura/mandate"
 )
 
@@ -44,14 +43,6 @@ type Result struct {
 	Reason string `json:"reason,omitzero"`
 }
 
-// A Problem is a platform's answer to a call that failed (RFC 9457).
-type Problem struct {
-	Status int    `json:"status"`
-	Title  string `json:"title"`
-	Code   string `json:"code"`
-	Detail string `json:"detail"`
-}
-
-func (p *Problem) Error() string {
-	return fmt.Sprintf("the platform answered %d %s: %s", p.Status, p.Code, p.Detail)
-}
+// A Problem is a platform's answer to a call that failed (RFC 9457), as an
+// error. It has the fields Status, Title, Code and Detail.
+type Problem = httpapi.Problem

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/httpapi"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store"
 	"github.com/procura/procura/wallet"
@@ -66,7 +67,7 @@ func (p *Platform) postResponse(w http.ResponseWriter, r *http.Request) {
 		writeOAuthError(w, p.problem(r, err))
 		return
 	}
-	writeJSON(w, http.StatusOK, walletReply{privateLink})
+	httpapi.Write(w, http.StatusOK, walletReply{privateLink})
 }
 
 func (p *Platform) answer(w http.ResponseWriter, request *http.Request) (privateLink string, err error) {
@@ -75,9 +76,9 @@ func (p *Platform) answer(w http.ResponseWriter, request *http.Request) (private
 	if err != nil {
 		return "", err
 	}
-	body, err := readBody(w, request, wallet.MaxResponseBytes)
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, wallet.MaxResponseBytes))
 	if err != nil {
-		return "", err
+		return "", mandate.Malformed.Refuse("the body must arrive whole, and be at most %d KiB", wallet.MaxResponseBytes>>10)
 	}
 	form, err := url.ParseQuery(string(body))
 	if err != nil {

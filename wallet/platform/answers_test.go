@@ -86,7 +86,7 @@ func TestWalletTextIsNeverEchoed(t *testing.T) {
 	f.expect(ticket, api.Pending)
 	form.Set("state", f.oauthState(ticket))
 	with := f.post(requestURI(ticket)+"/response", form.Encode())
-	if without.status != 400 || with.status != 200 || with.body != "{}" || f.expect(ticket, api.Refused).Reason != "unknown_error" {
+	if without.status != 400 || with.status != 200 || strings.TrimSpace(with.body) != "{}" || f.expect(ticket, api.Refused).Reason != "unknown_error" {
 		t.Errorf("without state: %v; with: %v", without, with)
 	}
 	if all := without.body + f.get(ticket.Page).body + f.log.String() + f.auditText(); strings.Contains(all, "555-0100") {

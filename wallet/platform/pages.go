@@ -1,12 +1,15 @@
 package platform
 
 import (
+	"crypto/subtle"
 	"embed"
 	"html/template"
 	"net/http"
 
 	qr "github.com/piglig/go-qr"
 
+	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/httpapi"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/statuslist"
 	"github.com/procura/procura/wallet"
@@ -55,10 +58,10 @@ func (p *Platform) renderError(w http.ResponseWriter, r *http.Request, err error
 
 func (p *Platform) writeState(w http.ResponseWriter, r *http.Request, v view, err error) {
 	if err != nil {
-		writeProblem(w, p.problem(r, err))
+		httpapi.WriteProblem(w, p.problem(r, err))
 		return
 	}
-	writeJSON(w, http.StatusOK, map[string]string{"state": v.State})
+	httpapi.Write(w, http.StatusOK, map[string]string{"state": v.State})
 }
 
 // requestView shows nothing that the agent does not already know.
@@ -100,7 +103,7 @@ func (p *Platform) getQRCode(w http.ResponseWriter, r *http.Request) {
 		code, err = qr.EncodeText(string(v.Link), qr.Medium)
 	}
 	if err != nil {
-		writeProblem(w, p.problem(r, err))
+		httpapi.WriteProblem(w, p.problem(r, err))
 		return
 	}
 	const pixelsPerModule, quietZone = 8, 4
@@ -117,7 +120,7 @@ func (p *Platform) private(request *http.Request) (r *record, path string, err e
 	if r, err = p.load(request.Context(), request.PathValue("id")); err != nil {
 		return nil, "", err
 	}
-	if r.State != api.Approved || !hashesTo(secret, r.SecretHash) {
+	if r.State != api.Approved || subtle.ConstantTimeCompare([]byte(b64.Hash(secret)), []byte(r.SecretHash)) != 1 {
 		return nil, "", ErrUnknown
 	}
 	return r, p.prefix + privatePath(r.Mandate.ID, secret), nil

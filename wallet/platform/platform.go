@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/audit"
+	"github.com/procura/procura/internal/httpapi"
 	"github.com/procura/procura/internal/loopback"
 	"github.com/procura/procura/statuslist"
 	"github.com/procura/procura/store"
@@ -69,20 +70,21 @@ var (
 	walletURL = regexp.MustCompile(`^[a-z][a-z0-9+.-]*://[^\s?#]*$`)
 )
 
-// New checks config. It does not touch the store.
+// New checks config, and does not touch the store. A fault in a setting is a
+// [*wallet.ConfigError].
 func New(config Config) (*Platform, error) {
 	config.PublicURL = strings.TrimRight(config.PublicURL, "/")
 	public, err := url.Parse(config.PublicURL)
 	if err != nil || !loopback.OrHTTPS(public) || public.User != nil ||
 		strings.ContainsAny(config.PublicURL, "?#%") || !plainPath.MatchString(public.Path) {
-		return nil, errors.New("the public URL must be https, or http on loopback, with at most a plain path after the host")
+		return nil, misconfigured("PublicURL", "the public URL must be https, or http on loopback, with at most a plain path after the host")
 	}
 	config.WalletURL = cmp.Or(config.WalletURL, wallet.DefaultWalletURL)
 	if !walletURL.MatchString(config.WalletURL) {
-		return nil, fmt.Errorf("the wallet URL must be like %s or haip-vp://, with no query", wallet.DefaultWalletURL)
+		return nil, misconfigured("WalletURL", "the wallet URL must be like openid4vp:// or haip-vp://, with no query")
 	}
 	if config.Token != "" && config.Token == config.AdminToken {
-		return nil, errors.New("the agents' token and the admin token must differ, or an agent could reinstate its own mandate")
+		return nil, misconfigured("AdminToken", "the agents' token and the admin token must differ, or an agent could reinstate its own mandate")
 	}
 	if config.Now == nil {
 		config.Now = time.Now
@@ -100,10 +102,14 @@ func New(config Config) (*Platform, error) {
 		Audit: p.auditChange, Now: config.Now, Logger: config.Logger,
 	})
 	if err != nil {
-		return nil, err
+		return nil, &wallet.ConfigError{Field: "Status", Err: err}
 	}
 	p.route()
 	return p, nil
+}
+
+func misconfigured(field, problem string) error {
+	return &wallet.ConfigError{Field: field, Err: errors.New(problem)}
 }
 
 // ClientID returns the name under which wallets know the platform.
@@ -114,7 +120,10 @@ func (p *Platform) route() {
 	handle := func(method, path string, handler http.HandlerFunc) {
 		p.routes.Handle(method+" "+p.prefix+path, handler)
 	}
-	agents, operator := requireToken(p.config.Token), requireToken(p.config.AdminToken)
+	agents := func(h http.HandlerFunc) http.HandlerFunc { return httpapi.RequireToken(p.config.Token, h).ServeHTTP }
+	operator := func(h http.HandlerFunc) http.HandlerFunc {
+		return httpapi.RequireToken(p.config.AdminToken, h).ServeHTTP
+	}
 	handle("POST", "/v1/mandate-requests", agents(p.postRequest))
 	handle("GET", "/v1/mandate-requests/{id}", agents(p.getResult))
 	handle("POST", "/v1/mandates/{id}/revoke", operator(p.postStatus(statuslist.Revoked)))

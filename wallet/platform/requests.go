@@ -10,12 +10,18 @@ import (
 	"github.com/procura/procura/wallet/api"
 )
 
+// maxTransactionData leaves room for a PID in a chain that fits its header.
+const maxTransactionData = 32 << 10
+
 // Request opens a request for a person to answer. If the fault is in request,
 // the error is a [*mandate.Refusal].
 func (p *Platform) Request(ctx context.Context, request agent.Request) (*api.Ticket, error) {
 	m, err := request.Mandate(p.config.Now())
 	if err != nil {
 		return nil, err
+	}
+	if data, _ := m.TransactionData(); len(data) > maxTransactionData {
+		return nil, mandate.Malformed.Refuse("the mandate is longer than %d KiB, and its chain would not fit in a call; list less", maxTransactionData*3/4>>10)
 	}
 	entry, err := p.lists.Allocate(ctx)
 	if err != nil {
