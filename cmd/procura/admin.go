@@ -2,10 +2,10 @@ package main
 
 import (
 	"cmp"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os/user"
 
 	"github.com/spf13/cobra"
@@ -54,14 +54,20 @@ func (f *adminFlags) client() (*httpapi.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	var roots []*x509.Certificate
-	if f.tlsCA != "" {
-		if roots, err = keys.LoadCertificates(f.tlsCA); err != nil {
-			return nil, err
-		}
-	}
-	client, err := trust.HTTPClient(roots)
+	client, err := clientTrusting(f.tlsCA)
 	return &httpapi.Client{URL: f.url, Token: token, HTTP: client}, err
+}
+
+// clientTrusting accepts the system's roots and those in the file, if one is named.
+func clientTrusting(tlsCA string) (*http.Client, error) {
+	if tlsCA == "" {
+		return trust.HTTPClient(nil)
+	}
+	roots, err := keys.LoadCertificates(tlsCA)
+	if err != nil {
+		return nil, err
+	}
+	return trust.HTTPClient(roots)
 }
 
 func (f *adminFlags) readConfig() error {

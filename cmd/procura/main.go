@@ -53,6 +53,7 @@ configuration.`,
 	root.AddCommand(callCommand(), mandateCommand())
 	root.AddCommand(gatewayCommand(), initCommand(), checkCommand(), explainCommand())
 	root.AddCommand(ledgerCommand(), revokeCommand(), enrolCommand())
+	root.AddCommand(platformCommand())
 	root.AddCommand(auditCommand(), keysCommand())
 	return root
 }

@@ -15,7 +15,8 @@ import (
 )
 
 func mandateCommand() *cobra.Command {
-	return group("mandate", "Read a mandate, delegate it, or make one for testing",
+	return group("mandate", "Ask for a mandate, read it, delegate it, or make one for testing",
+		mandateRequestCommand(),
 		mandateInspectCommand(),
 		mandateDelegateCommand(),
 		mandateTrialCommand(),
