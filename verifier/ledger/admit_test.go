@@ -114,7 +114,7 @@ func TestARefusalForTheTotalWritesNothing(t *testing.T) {
 	h := g.admit(g.payment(under, 30_00, ""))
 	before := fmt.Sprint(b.contents(t))
 	signed := g.payment(under, 20_01, "bill")
-	wantText(t, g.refuses(signed, mandate.LimitTotal), "20.01 EUR is more than the 20.00 EUR left of the 50.00 EUR that the mandate at depth 1")
+	wantText(t, g.refusal(signed, mandate.LimitTotal), "20.01 EUR is more than the 20.00 EUR left of the 50.00 EUR that the mandate at depth 1")
 	if fmt.Sprint(b.contents(t)) != before {
 		t.Error("the store changed")
 	}
@@ -197,7 +197,7 @@ func TestTheStoresClockDecides(t *testing.T) {
 			right.refuses(signed, want)
 			b.clock.tick(30 * time.Second)
 		}
-		if err := skewed.refuses(right.payment(under, 1, ""), mandate.Expired); mandate.AsRefusal(err).At != 1 {
+		if err := skewed.refusal(right.payment(under, 1, ""), mandate.Expired); mandate.AsRefusal(err).At != 1 {
 			t.Errorf("got %v, want depth 1", err)
 		}
 	}
@@ -224,7 +224,7 @@ func TestRevocationMatchesAnywhereInAChain(t *testing.T) {
 		g.pay(grant(links...), 1, "bill", Executed)
 		check(t, other.Revoke(t.Context(), revocation, Note{}))
 		// Not even the news that an earlier call was executed gets out.
-		if err := g.refuses(g.payment(grant(links...), 1, "bill"), mandate.Revoked); mandate.AsRefusal(err).At != depth {
+		if err := g.refusal(g.payment(grant(links...), 1, "bill"), mandate.Revoked); mandate.AsRefusal(err).At != depth {
 			t.Errorf("%+v: got %v, want depth %d", revocation, err, depth)
 		}
 		if depth > 0 {

@@ -171,7 +171,12 @@ func (g *gateway) pay(under *Grant, value int64, idem string, outcome Outcome) s
 	return h.ID()
 }
 
-func (g *gateway) refuses(a Admission, want ...error) error {
+func (g *gateway) refuses(a Admission, want ...error) {
+	g.t.Helper()
+	_ = g.refusal(a, want...)
+}
+
+func (g *gateway) refusal(a Admission, want ...error) error {
 	g.t.Helper()
 	_, err := g.try(a)
 	for _, want := range want {

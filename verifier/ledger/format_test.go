@@ -130,7 +130,7 @@ func TestEveryReleasedFormatOpensAndRebuilds(t *testing.T) {
 			g.refuses(g.payment(pinnedGrant, 472, ""), mandate.LimitTotal)
 			g.refuses(pinnedPayment(g, 1, "", "nonce of released"), mandate.Replay)
 			g.refuses(pinnedPayment(g, 1, "", "nonce of the retry"), mandate.Replay)
-			if response := responseIn(g.refuses(g.payment(pinnedGrant, 1, "executed"), mandate.AlreadyExecuted)); !rebuilt && response.Status != 201 {
+			if response := responseIn(g.refusal(g.payment(pinnedGrant, 1, "executed"), mandate.AlreadyExecuted)); !rebuilt && response.Status != 201 {
 				t.Errorf("the response is %+v", response)
 			}
 			g.refuses(g.payment(pinnedGrant, 4, "accepted"), mandate.IdempotencyUnresolved)

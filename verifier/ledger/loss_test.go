@@ -48,7 +48,7 @@ func TestAWipedStoreIsNeverAFreshBudget(t *testing.T) {
 	g, under := b.gateway(), grant(link("bills", 100))
 	id := g.pay(under, 100, "", OutcomeUnknown)
 	b.restore(t, backup{})
-	wantText(t, g.refuses(g.payment(under, 100, ""), mandate.Internal, ErrLost), "procura ledger recover")
+	wantText(t, g.refusal(g.payment(under, 100, ""), mandate.Internal, ErrLost), "procura ledger recover")
 
 	// The gateway has marked the store, so a newcomer cannot start afresh,
 	// whether by a new ledger or by rebuilding from its own empty log.

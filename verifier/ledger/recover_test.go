@@ -168,7 +168,7 @@ func TestRecoverKeepsACommitThatOnlyTheStoreHas(t *testing.T) {
 	g.dir = killed
 	b.mustRecover(g)
 	g.start().wantState(h.ID(), Committed)
-	if responseIn(g.refuses(g.payment(under, 100, "bill"), mandate.AlreadyExecuted)) == nil {
+	if responseIn(g.refusal(g.payment(under, 100, "bill"), mandate.AlreadyExecuted)) == nil {
 		t.Error("the response is gone")
 	}
 }
@@ -207,7 +207,7 @@ func TestAKeyStaysTakenWhileAnyAttemptMayHaveRun(t *testing.T) {
 			b.mustRecover(g, other)
 
 			g.start().reconcile(attempts[order[0]], NotExecuted)
-			wantText(t, g.refuses(g.payment(under, 10, "bill"), mandate.IdempotencyUnresolved), attempts[order[1]])
+			wantText(t, g.refusal(g.payment(under, 10, "bill"), mandate.IdempotencyUnresolved), attempts[order[1]])
 			g.reconcile(attempts[order[1]], last)
 			if last == Executed {
 				g.refuses(g.payment(under, 10, "bill"), mandate.AlreadyExecuted)

@@ -107,15 +107,15 @@ func TestStoredResponses(t *testing.T) {
 			want = nil
 		}
 		retry := g.payment(under, 1, idem)
-		if got := responseIn(other.refuses(retry, mandate.AlreadyExecuted)); !reflect.DeepEqual(got, want) {
+		if got := responseIn(other.refusal(retry, mandate.AlreadyExecuted)); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: the retry got another response", idem)
 		}
-		if responseIn(other.refuses(retry, mandate.Replay)) != nil {
+		if responseIn(other.refusal(retry, mandate.Replay)) != nil {
 			t.Errorf("%s: a copy of the retry got the response", idem)
 		}
 	}
 	b.clock.tick(29 * day)
-	if responseIn(g.refuses(g.payment(under, 1, "largest"), mandate.AlreadyExecuted)) != nil {
+	if responseIn(g.refusal(g.payment(under, 1, "largest"), mandate.AlreadyExecuted)) != nil {
 		t.Error("the response is still stored")
 	}
 }
@@ -126,7 +126,7 @@ func TestACopyOfARefusedRetryNeverRuns(t *testing.T) {
 		h, retry := g.admit(g.payment(under, 1, "bill")), g.payment(under, 1, "bill")
 		g.refuses(retry, mandate.IdempotencyInProgress)
 		g.settle(h, Result{Outcome: outcome, Response: &Response{Body: []byte("paid")}})
-		if responseIn(g.refuses(retry, mandate.Replay)) != nil {
+		if responseIn(g.refusal(retry, mandate.Replay)) != nil {
 			t.Error("the copy got the response")
 		}
 	}
@@ -135,7 +135,7 @@ func TestACopyOfARefusedRetryNeverRuns(t *testing.T) {
 func TestAnAttemptThatLostItsKeyLeavesItAlone(t *testing.T) {
 	g, under := newBank(t, nil).gateway(), grant(link("bills", 100))
 	first := g.pay(under, 10, "bill", OutcomeUnknown)
-	wantText(t, g.refuses(g.payment(under, 10, "bill"), mandate.IdempotencyUnresolved), first)
+	wantText(t, g.refusal(g.payment(under, 10, "bill"), mandate.IdempotencyUnresolved), first)
 	g.reconcile(first, NotExecuted)
 	g.admit(g.payment(under, 10, "bill"))
 	for _, outcome := range []Outcome{NotExecuted, Executed} {
@@ -189,7 +189,7 @@ func TestAnAdmissionInDoubtIsCancelled(t *testing.T) {
 	for _, fault := range faults {
 		signed := g.payment(under, 100, "bill")
 		g.conn.failWrite(0, fault)
-		if err := g.refuses(signed, mandate.Internal); strings.Contains(err.Error(), storetest.ErrInjected.Error()) {
+		if err := g.refusal(signed, mandate.Internal); strings.Contains(err.Error(), storetest.ErrInjected.Error()) {
 			t.Errorf("the refusal quotes the store: %v", err)
 		}
 		g.rest()
