@@ -53,6 +53,9 @@ func (l *Ledger) join(ctx context.Context, p int) error {
 		if r.Lost != "" {
 			return fmt.Errorf("%w (%s)", ErrLost, r.Lost)
 		}
+		if r.Rebuilds < l.journal.rebuildsWith(r.Rebuilds) {
+			return l.declareLost(ctx, p, r, "found the store as it was before a rebuild", store.Equal(stampKey, stamp))
+		}
 
 		t := newTransaction(p, 0, 2)
 		l.gate(t.Checks, &view{[]byte(incarnation), stamp}, part.fence(incarnation))

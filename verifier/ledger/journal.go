@@ -34,6 +34,8 @@ type position struct {
 	Format int `json:"format,omitzero"`
 	// Marks has one entry per partition, once the log holds a change.
 	Marks []int64 `json:"marks,omitempty"`
+	// Rebuilds is the roster's count, under which the marks hold.
+	Rebuilds int64 `json:"rebuilds,omitzero"`
 	// Peers are the other gateways seen, whose logs a rebuild needs too.
 	Peers []string `json:"peers,omitempty"`
 }
@@ -83,6 +85,9 @@ func lastPosition(dir string) (position, error) {
 		for partition, mark := range event.Marks {
 			last.raise(partition, mark)
 		}
+		if record.Event == eventPosition && positions == 1 {
+			last.Rebuilds = event.Rebuilds
+		}
 		last.Peers = append(last.Peers, event.Peers...)
 		if positions == 2 {
 			break
@@ -101,8 +106,9 @@ type journalState struct {
 	// recording orders positions, each of which must be taken after the last.
 	recording sync.Mutex
 
-	mu    sync.Mutex
-	peers map[string]uint64
+	mu       sync.Mutex
+	peers    map[string]uint64
+	rebuilds int64
 }
 
 func (j *journalState) meet(r *roster) {
@@ -111,6 +117,14 @@ func (j *journalState) meet(r *roster) {
 	for _, id := range r.names() {
 		j.peers[id] = 0
 	}
+}
+
+// rebuildsWith notes a roster's count of rebuilds, and returns the highest seen.
+func (j *journalState) rebuildsWith(found int64) int64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.rebuilds = max(j.rebuilds, found)
+	return j.rebuilds
 }
 
 // acquaintances returns the gateways seen so far, in the form of [roster.Former].
@@ -126,6 +140,9 @@ func (j *journalState) positionIsDue() bool {
 
 func (l *Ledger) resume(past position) {
 	l.journal.hasHistory.Store(past.hasHistory())
+	if past.hasHistory() {
+		l.journal.rebuilds = past.Rebuilds
+	}
 	l.journal.peers = make(map[string]uint64)
 	for _, id := range past.Peers {
 		l.journal.peers[id] = 0
@@ -146,7 +163,7 @@ func (l *Ledger) recordPosition() error {
 
 	peers := j.acquaintances()
 	delete(peers, l.id)
-	now := position{Format: format, Peers: slices.Sorted(maps.Keys(peers))}
+	now := position{Format: format, Rebuilds: j.rebuildsWith(0), Peers: slices.Sorted(maps.Keys(peers))}
 	if j.hasHistory.Load() {
 		for p := range l.partitions {
 			_, mark := l.partitions[p].state()

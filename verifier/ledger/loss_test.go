@@ -374,3 +374,43 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	wantText(t, g.tryStart(), "use a newer release")
 	wantText(t, second(b.recover(nil, g)), "use a newer release")
 }
+
+// A rebuild sets each gateway's count of writes to what its log shows, so the
+// store from before it can have a higher count and still lack later writes.
+func TestAStoreFromBeforeARebuildIsALoss(t *testing.T) {
+	for _, running := range []bool{true, false} {
+		b := newBank(t, nil)
+		g, under := b.gateway(), grant(link("bills", 100))
+		for range 5 {
+			g.stop()
+			g.start()
+		}
+		g.stop()
+		before := b.backup()
+		b.restore(t, backup{})
+		b.mustRecover(g)
+		g.start().pay(under, 100, "", Executed)
+		if running {
+			b.restore(t, before)
+			g.refuses(g.payment(under, 100, ""), ErrLost)
+		}
+		g.crash()
+		b.restore(t, before)
+		wantError(t, g.tryStart(), ErrLost)
+		b.mustRecover(g)
+		g.start().wantSpent(under, 100)
+	}
+}
+
+func TestALogWithoutHistoryMayMoveToANewLedger(t *testing.T) {
+	b := newBank(t, nil)
+	g := b.gateway()
+	g.stop()
+	b.mustRecover(g)
+	g.start().stop()
+	b.restore(t, backup{})
+	check(t, Init(t.Context(), b.server, g.dir))
+	g.start().pay(grant(link("bills", 100)), 1, "", Executed)
+	g.crash()
+	g.start()
+}

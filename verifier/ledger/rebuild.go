@@ -18,7 +18,8 @@ type rebuild struct {
 	now    time.Time
 	report Recovery
 
-	// known has, as its former gateways, all that have used the ledger.
+	// known has, as its former gateways, all that have used the ledger, and the
+	// highest count of rebuilds.
 	known       roster
 	logs        map[string]loggedGateway
 	settlements map[string]*settlement

@@ -148,6 +148,7 @@ func (r *rebuild) readOutcome(record audit.Record) error {
 // gateway spent would come back as budget.
 func (r *rebuild) checkComplete(ctx context.Context) error {
 	for id, log := range r.logs {
+		r.known.Rebuilds = max(r.known.Rebuilds, log.Rebuilds)
 		for _, peer := range log.Peers {
 			r.known.remember(peer, 0)
 		}
@@ -162,7 +163,7 @@ func (r *rebuild) checkComplete(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		r.stamps[p] = stamp
+		r.stamps[p], r.known.Rebuilds = stamp, max(r.known.Rebuilds, found.Rebuilds)
 		for _, id := range found.names() {
 			r.known.remember(id, found.Former[id])
 		}
@@ -198,12 +199,12 @@ func (r *rebuild) closeLedger(ctx context.Context, p int) (err error) {
 		}
 		r.stamps[p] = values[0]
 	}
-	return r.setRoster(ctx, p, &roster{Format: format, Former: r.known.Former, Lost: "a rebuild has not finished"})
+	return r.setRoster(ctx, p, &roster{Format: format, Former: r.known.Former, Rebuilds: r.known.Rebuilds, Lost: "a rebuild has not finished"})
 }
 
 // reopenLedger clears a partition that has lost nothing since it was closed.
 func (r *rebuild) reopenLedger(ctx context.Context, p int) error {
-	return r.setRoster(ctx, p, &roster{Format: format, Former: r.known.Former, Cleared: r.incarnations[p]})
+	return r.setRoster(ctx, p, &roster{Format: format, Former: r.known.Former, Rebuilds: r.known.Rebuilds + 1, Cleared: r.incarnations[p]})
 }
 
 func (r *rebuild) setRoster(ctx context.Context, p int, to *roster) error {

@@ -40,6 +40,8 @@ type roster struct {
 	// Former has the gateways that changed the ledger and have left it, whose
 	// logs a rebuild needs too, each with the records that its log had by then.
 	Former map[string]uint64 `json:"former,omitempty"`
+	// Rebuilds only grows. Marks from before a rebuild prove nothing after it.
+	Rebuilds int64 `json:"rebuilds,omitzero"`
 	// Lost, once set, stops every gateway until the ledger is rebuilt.
 	Lost string `json:"lost,omitempty"`
 }
