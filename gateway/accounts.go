@@ -37,7 +37,7 @@ func unknownPayee() error {
 // checkOwner keeps anyone with a valid PID from naming someone else's account.
 func (o *Operation) checkOwner(ctx context.Context, grant *verifier.Grant, authenticated bool, accounts []string) error {
 	if o.terms.Owner.Upstream {
-		if asserted := o.target.Link != nil && o.target.Link.asserter != nil; !asserted && !authenticated {
+		if !authenticated && !o.target.Link.Asserts() {
 			return mandate.AccountNotOwned.Refuse("this service identifies the account holder by the Authorization header; send one")
 		}
 		return nil

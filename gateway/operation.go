@@ -76,7 +76,7 @@ func (g *Guard) Operation(terms Terms, target Target) (*Operation, error) {
 		return nil, setting("/payee/account", "a payee that is read from an account needs the directory: add payees")
 	case terms.Owner.Check == binding.Claim && g.Owners == nil:
 		return nil, setting("/owner/check", "a claim has to be looked up somewhere: add owners, such as {file: owners.csv}")
-	case terms.Owner.Upstream && target.Link != nil && target.Link.asserter == nil && target.Link.login.setsAuthorization():
+	case terms.Owner.Upstream && target.Link != nil && !target.Link.Asserts() && target.Link.login.setsAuthorization():
 		return nil, setting("/owner", "the upstream cannot tell who is calling, since its credentials replace the caller's Authorization header: "+
 			"give it an assertion, or check the owner here with enrolment or claim")
 	}

@@ -65,6 +65,10 @@ func (u Upstream) Link() (*Link, error) {
 // Timeout returns the upstream's timeout, or the default.
 func (l *Link) Timeout() time.Duration { return l.timeout }
 
+// Asserts reports whether the upstream learns who is calling from an [Assertion].
+// l may be nil.
+func (l *Link) Asserts() bool { return l != nil && l.asserter != nil }
+
 // An Outgoing is a request that has passed the guard.
 type Outgoing struct {
 	Method string
@@ -103,7 +107,7 @@ func (l *Link) Send(out Outgoing) (*http.Response, error) {
 	if len(out.Body) > 0 {
 		request.Body = io.NopCloser(bytes.NewReader(out.Body))
 	}
-	if out.Call != nil && l.asserter != nil {
+	if out.Call != nil && l.Asserts() {
 		assertion, err := l.asserter.sign(out.Call)
 		if err != nil {
 			return nil, fmt.Errorf("%w: the assertion: %w", oneshot.ErrNotSent, err)

@@ -8,10 +8,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
+	"github.com/procura/procura/gateway/preset"
 	"github.com/procura/procura/internal/config"
 	"github.com/procura/procura/keys"
 )
@@ -22,17 +24,23 @@ func initCommand() *cobra.Command {
 		Short: "Write a gateway's first configuration file",
 		Long: `Write a gateway's first configuration file, with comments, and beside it an admin
 token and the key of a test PID provider. Nothing that exists is overwritten.`,
-		Example: "  procura init --upstream http://127.0.0.1:9000",
+		Example: "  procura init --upstream http://127.0.0.1:9000\n  procura init --preset berlin-group --upstream https://core.bank.example",
 		Args:    cobra.NoArgs,
 	}
 	path := configFlag(cmd, gatewayFile)
 	var starter config.Starter
 	cmd.Flags().StringVar(&starter.Upstream, "upstream", "http://127.0.0.1:9000", "`URL` of the API to guard")
 	cmd.Flags().StringVar(&starter.Audience, "audience", "http://127.0.0.1:8080", "the `name` that agents sign for, usually the gateway's public origin")
+	presetName := cmd.Flags().String("preset", "", "write out the routes of a known `API`: "+strings.Join(preset.Names(), ", "))
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if u, err := url.Parse(starter.Upstream); err != nil || u.Host == "" {
 			return errors.New("--upstream must be a URL, such as http://127.0.0.1:9000")
+		}
+		if *presetName != "" {
+			if err := starter.UsePreset(*presetName); err != nil {
+				return err
+			}
 		}
 		text, err := starter.YAML()
 		if err != nil {
@@ -40,6 +48,9 @@ token and the key of a test PID provider. Nothing that exists is overwritten.`,
 		}
 		if err := writeStarter(*path, text); err != nil {
 			return err
+		}
+		if *presetName != "" {
+			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. List your payees and the upstream's credentials in it, then run:\n\n  procura check --config %s\n", *path, shellescape.Quote(*path))
 		}
 		if starter.Guarded == "" {
 			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Change its routes to match your API, then try it:\n\n%s", *path, tryIt(*path, starter.Audience))

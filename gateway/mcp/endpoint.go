@@ -24,6 +24,7 @@ type endpoint struct {
 	// server must be able to tell the caller of.
 	headers, ownerHeaders []string
 	checksOwners          bool
+	withCredentials       bool
 
 	draining context.Context
 	logger   *slog.Logger
@@ -34,10 +35,14 @@ func loggerOf(guard *gateway.Guard) *slog.Logger { return cmp.Or(guard.Logger, s
 
 func newEndpoint(guard *gateway.Guard, server Server, transport transport, taken actions, draining context.Context) (e *endpoint, err error) {
 	e = &endpoint{
-		transport: transport, flights: newFlights(), draining: draining,
+		transport: transport, flights: newFlights(), draining: draining, withCredentials: server.WithCredentials,
 		logger: loggerOf(guard).With("mcp", server.Path), trouble: rate.NewLimiter(1, 10),
 	}
-	if e.gate, err = newGate(guard, server.Rules, gateway.Target{Name: "MCP " + server.Path, Timeout: transport.timeout()}, taken); err != nil {
+	target := gateway.Target{Name: "MCP " + server.Path, Timeout: transport.timeout()}
+	if r, ok := transport.(remote); ok {
+		target.Link = r.link
+	}
+	if e.gate, err = newGate(guard, server.Rules, target, taken); err != nil {
 		return nil, err
 	}
 	if e.site, err = newSite(server); err != nil {
@@ -48,7 +53,7 @@ func newEndpoint(guard *gateway.Guard, server Server, transport transport, taken
 		if t.terms.Owner.Upstream && isCommand {
 			return nil, within("/tools", name, setting("/owner", "a server on stdio gets no headers, so it cannot tell whose account it is: use check: enrolment, or none"))
 		}
-		e.checksOwners = e.checksOwners || t.terms.Owner.Upstream
+		e.checksOwners = e.checksOwners || t.terms.Owner.Upstream && !target.Link.Asserts()
 	}
 	if isCommand && len(server.Headers) > 0 {
 		return nil, setting("/headers", "a server on stdio gets no headers: remove them")
@@ -197,6 +202,7 @@ func (x *exchange) outgoing(method string, m *message, t *tool) outgoing {
 	out := outgoing{session: x.session, message: m}
 	out.Method, out.Header = method, passHeaders(x.request.Header, listed)
 	out.Endless = method == http.MethodGet || m != nil && m.method == methodListen
+	out.WithCredentials = x.withCredentials || m == nil || isHousekeeping(m.method)
 	if m != nil {
 		out.Body = m.bytes()
 	}

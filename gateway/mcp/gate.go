@@ -93,6 +93,12 @@ var (
 	openNotifications = []string{"notifications/initialized", methodCancelled, methodProgress, "notifications/roots/list_changed"}
 )
 
+// isHousekeeping reports whether a message only keeps the conversation going. A
+// response has no method.
+func isHousekeeping(method string) bool {
+	return method == "" || method == methodListen || slices.Contains(openRequests, method) || slices.Contains(openNotifications, method)
+}
+
 // check refuses what the rules do not list, and removes from the message what
 // they do not allow. It returns the tool if the message calls one.
 func (g *Gate) check(m *message) (*tool, *fault) {

@@ -47,6 +47,9 @@ type Server struct {
 	Rules
 	// Headers are passed on beside the usual few and those of the transport.
 	Headers []string `json:"headers,omitzero"`
+	// WithCredentials lends the upstream's credentials to whoever uses a public
+	// tool or method. Guarded tools and the protocol's own messages always have them.
+	WithCredentials bool `json:"with_credentials,omitzero"`
 	// Origins are the web pages that may call it, beside those on loopback when
 	// it is reached there. Requests from outside a browser have no origin.
 	Origins []string `json:"origins,omitzero"`

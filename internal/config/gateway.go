@@ -2,8 +2,6 @@ package config
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"time"
 
 	"github.com/procura/procura/gateway"
@@ -17,10 +15,19 @@ type Gateway struct {
 	Audience string `json:"audience"`
 	Admin    *Admin `json:"admin"`
 	// Rate is how many calls a second one PID may make; 0 is any.
-	Rate      *int                `json:"rate"`
-	Upstreams map[string]Upstream `json:"upstreams"`
-	Routes    []gateway.Route     `json:"routes"`
-	MCP       []mcp.Server        `json:"mcp"`
+	Rate         *int                `json:"rate"`
+	Upstreams    map[string]Upstream `json:"upstreams"`
+	Payees       *Payees             `json:"payees"`
+	Owners       *Owners             `json:"owners"`
+	RouteEntries []RouteEntry        `json:"routes"`
+	MCP          []mcp.Server        `json:"mcp"`
+
+	// Routes are the entries with each preset written out, and entryOf has the
+	// index of the entry that each came from.
+	Routes  []gateway.Route `json:"-"`
+	entryOf []int
+	// mistyped is a warning about the payees, once they have been opened.
+	mistyped string
 }
 
 // Admin is the operator's listener.
@@ -34,7 +41,9 @@ type Upstream struct {
 	URL     string        `json:"url"`
 	Timeout time.Duration `json:"timeout"`
 	// TLSCA holds the only roots that the upstream's certificate may lead to.
-	TLSCA string `json:"tls_ca"`
+	TLSCA       string      `json:"tls_ca"`
+	Credentials Credentials `json:"credentials"`
+	Assertion   *Assertion  `json:"assertion"`
 	Stdio
 }
 
@@ -66,6 +75,9 @@ func LoadGateway(path string) (*Gateway, error) {
 	case g.Audience == "":
 		return nil, file.Errorf("/audience", "is needed: the name that agents sign for, such as https://bank.example")
 	}
+	if err := g.expandRoutes(); err != nil {
+		return nil, err
+	}
 	return g, nil
 }
 
@@ -76,16 +88,9 @@ func (g *Gateway) OpenUpstreams() (map[string]gateway.Upstream, error) {
 		if u.Command != nil {
 			continue
 		}
-		upstream := gateway.Upstream{URL: u.URL, Timeout: u.Timeout, TLS: new(tls.Config)}
-		roots, err := g.certificates("/upstreams/"+name+"/tls_ca", u.TLSCA)
+		upstream, err := g.openUpstream("/upstreams/"+name, u)
 		if err != nil {
 			return nil, err
-		}
-		if roots != nil {
-			upstream.TLS.RootCAs = x509.NewCertPool()
-			for _, root := range roots {
-				upstream.TLS.RootCAs.AddCert(root)
-			}
 		}
 		upstreams[name] = upstream
 	}

@@ -48,6 +48,9 @@ func (u Upstream) hasHTTPSettings() bool {
 
 func (g *Gateway) warnOfTools(warn func(pointer, text string)) {
 	for i, server := range g.MCP {
+		if server.WithCredentials {
+			warn(fmt.Sprintf("/mcp/%d/with_credentials", i), lentCredentials)
+		}
 		for _, name := range slices.Sorted(maps.Keys(server.Tools)) {
 			pointer := string(jsontext.Pointer(fmt.Sprintf("/mcp/%d/tools", i)).AppendToken(name))
 			if name == "*" {

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
+
+	"github.com/procura/procura/gateway/preset"
 )
 
 //go:embed starter.yaml
@@ -23,6 +25,13 @@ type Starter struct {
 	Audience, Upstream string
 	// Guarded, if set, is YAML that replaces the example upstreams and routes.
 	Guarded string
+}
+
+// UsePreset makes a preset's routes, written out, the guarded ones.
+func (s *Starter) UsePreset(name string) error {
+	text, err := preset.Text(name)
+	s.Guarded = strings.Replace(text, "url: http://127.0.0.1:9000", "url: "+strconv.Quote(s.Upstream), 1)
+	return err
 }
 
 // TestIssuer serves the template.

@@ -2,11 +2,14 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/loopback"
 )
 
 // TestIssuer is the PID provider of "procura init" and "procura mandate test".
@@ -26,19 +29,43 @@ func (g *Gateway) Warnings() (warnings []string) {
 		switch pointer := fmt.Sprintf("/trust/pid/%d", i); {
 		case entry.Issuer == TestIssuer:
 			warn(pointer, "whoever can read the test provider's key can approve anything as anyone: remove it before guarding real money or data")
+		case g.Owners != nil && entry.Issuer == "" && entry.Issuers == nil:
+			warn(pointer, "account holders are known by issuer and number, and this entry is not tied to an issuer: add issuers")
 		case entry.WithoutStatus:
 			warn(pointer+"/without_status", "a PID without a status cannot be revoked")
 		}
 	}
-	for i, route := range g.Routes {
+	for i, route := range g.RouteEntries {
 		pointer := fmt.Sprintf("/routes/%d", i)
 		if route.Public && !strings.HasPrefix(strings.ToUpper(route.Match), "GET ") {
 			warn(pointer+"/public", "anyone may send this request, without a mandate")
 		}
+		if route.WithCredentials {
+			warn(pointer+"/with_credentials", lentCredentials)
+		}
+		if route.Preset != "" {
+			route.Route = g.Routes[slices.Index(g.entryOf, i)]
+		}
 		warnOfTerms(pointer, route.Terms, warn)
 	}
+	g.warnOfAccounts(warn)
 	g.warnOfTools(warn)
 	return warnings
+}
+
+const lentCredentials = "anyone may act here with the upstream's credentials, without a mandate"
+
+func (g *Gateway) warnOfAccounts(warn func(pointer, text string)) {
+	if g.mistyped != "" {
+		warn("/payees", g.mistyped)
+	}
+	for _, name := range slices.Sorted(maps.Keys(g.Upstreams)) {
+		u := g.Upstreams[name]
+		address, err := url.Parse(u.URL)
+		if err == nil && !loopback.OrHTTPS(address) && (u.Credentials.Headers != nil || u.Credentials.OAuth != nil) {
+			warn("/upstreams/"+name+"/url", "the credentials would cross the network in the clear: use https")
+		}
+	}
 }
 
 func warnOfTerms(pointer string, terms gateway.Terms, warn func(pointer, text string)) {

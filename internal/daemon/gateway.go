@@ -82,6 +82,12 @@ func (g *Gateway) prepare() (err error) {
 		return c.File.Errorf("/routes", `list at least one route, or an MCP server under mcp; "procura init" writes an example`)
 	}
 	g.guard = &gateway.Guard{Audience: c.Audience, Logger: g.logger}
+	if g.guard.Payees, err = c.OpenPayees(); err != nil {
+		return err
+	}
+	if g.guard.Owners, err = c.OpenOwners(); err != nil {
+		return err
+	}
 	if g.proxy, err = g.guard.Proxy(c.Routes, upstreams); err != nil {
 		return c.Locate(err)
 	}

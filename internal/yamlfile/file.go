@@ -114,6 +114,35 @@ func (f *File) Errorf(pointer, format string, args ...any) error {
 	return fmt.Errorf("%s: %w", where, fmt.Errorf(format, args...))
 }
 
+// Lines returns the line of each setting under the mapping at pointer, by its
+// pointer from there.
+func (f *File) Lines(pointer string) map[string]int {
+	node, lines := f.root, map[string]int{}
+	for token := range jsontext.Pointer(pointer).Tokens() {
+		_, node = member(resolve(node), token)
+	}
+	noteLines(lines, "", node)
+	return lines
+}
+
+func noteLines(lines map[string]int, pointer jsontext.Pointer, node *yaml.Node) {
+	if node = resolve(node); node == nil {
+		return
+	}
+	for i, child := range node.Content {
+		named, name := child, strconv.Itoa(i)
+		if node.Kind == yaml.MappingNode {
+			if i%2 == 0 {
+				continue
+			}
+			named, name = node.Content[i-1], node.Content[i-1].Value
+		}
+		below := pointer.AppendToken(name)
+		lines[string(below)] = named.Line
+		noteLines(lines, below, child)
+	}
+}
+
 func resolve(node *yaml.Node) *yaml.Node {
 	if node != nil && node.Kind == yaml.AliasNode {
 		return node.Alias
