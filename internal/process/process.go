@@ -104,6 +104,11 @@ func (s *Server) Kill() {
 // Stop sends SIGTERM and returns how the process ended.
 func (s *Server) Stop() error {
 	s.Signal(syscall.SIGTERM)
+	return s.Wait()
+}
+
+// Wait returns how the process ended.
+func (s *Server) Wait() error {
 	<-s.ended
 	return s.err
 }
