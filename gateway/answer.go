@@ -66,7 +66,7 @@ func (a *answer) begin(status int) {
 	switch {
 	case a.result.Outcome == "" && a.operation.outcomes.needBody(status):
 		a.maxHeld, patience = maxJudgedBytes, a.call.TimeLeft()
-	case a.judge(nil) == ledger.Executed && a.call.Invocation().Idem != "":
+	case a.judge(nil) == ledger.Executed && a.stores():
 		a.maxHeld = maxStoredBytes
 	default:
 		a.send(false)
@@ -81,6 +81,11 @@ func (a *answer) begin(status int) {
 		}
 	})
 }
+
+// stores reports whether the response is kept for retries.
+func (a *answer) stores() bool { return a.call.Invocation().Idem != "" && !a.inShadow() }
+
+func (a *answer) inShadow() bool { return a.operation != nil && a.operation.shadow }
 
 // statedResult has no outcome if the service's word is not one that we know.
 func statedResult(values []string, status int) ledger.Result {
@@ -148,13 +153,19 @@ func (a *answer) send(whole bool) {
 		if whole = whole && header["Content-Encoding"] == nil; whole {
 			body = a.held
 		}
-		if a.judge(body) == ledger.Executed && whole && len(body) <= maxStoredBytes && a.call.Invocation().Idem != "" {
+		if a.judge(body) == ledger.Executed && whole && len(body) <= maxStoredBytes && a.stores() {
 			a.result.Response = &ledger.Response{Status: a.status, ContentType: header.Get("Content-Type"), Body: body}
 		}
 		a.operation.Settle(a.ctx, a.call, a.result)
 	}
-	delete(header, binding.HeaderOutcome)
-	delete(header, binding.HeaderReplay)
+	if !a.inShadow() {
+		delete(header, binding.HeaderOutcome)
+		delete(header, binding.HeaderReplay)
+		delete(header, HeaderDecision)
+		if a.call != nil {
+			header[HeaderDecision] = []string{a.call.ID()}
+		}
+	}
 	a.client.WriteHeader(a.status)
 	if len(a.held) > 0 {
 		_, _ = a.client.Write(a.held)
@@ -175,6 +186,9 @@ func (a *answer) fail(result ledger.Result, refusal *mandate.Refusal) {
 	a.status, a.sent = refusal.Code.HTTPStatus(), true
 	if a.call != nil {
 		a.operation.Settle(a.ctx, a.call, result)
+		if !a.inShadow() {
+			refusal.Decision = a.call.ID()
+		}
 	}
 	refuse(a.client, refusal)
 }

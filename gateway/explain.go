@@ -17,6 +17,7 @@ type Explanation struct {
 	Route    string `json:"route"`
 	Upstream string `json:"upstream,omitempty"`
 	Public   bool   `json:"public,omitzero"`
+	Shadow   bool   `json:"shadow,omitzero"`
 
 	Audience      string          `json:"audience,omitempty"`
 	Action        string          `json:"action,omitempty"`
@@ -47,11 +48,15 @@ func (h *Handler) Explain(r *http.Request) (*Explanation, error) {
 		e.Upstream = q.route.upstream.url.String()
 	}
 	if !e.Public {
+		e.Shadow = q.route.operation.shadow
 		if err := e.readCall(r); err != nil {
 			return nil, err
 		}
 	}
 	passed := q.route.pass(r.Header, q.contentType, nil)
+	if e.Shadow {
+		passed = shadowHeader(r.Header)
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
 		if passed[name] != nil {
 			e.Passed = append(e.Passed, name)

@@ -34,7 +34,10 @@ type Guard struct {
 	Owners Owners
 	// Observer, if set, is told of every decision and outcome.
 	Observer Observer
-	// Logger hears why calls failed on our side. The default is slog's.
+	// Shadow is needed by routes in shadow mode.
+	Shadow *Shadow
+	// Logger hears of trouble, at level info of each authentic call that is refused,
+	// and at level debug of every decision and settlement. The default is slog's.
 	Logger *slog.Logger
 }
 
@@ -67,6 +70,7 @@ func (g *Guard) logger() *slog.Logger { return cmp.Or(g.Logger, slog.Default()) 
 // name is the route's or tool's, or "" if none matched.
 func (g *Guard) Refused(name string, err error) *mandate.Refusal {
 	refusal := mandate.AsRefusal(err)
+	g.logCounted(context.Background(), "refused", name, refusal.Code)
 	g.Verifier.CountRefusal(name, refusal.Code)
 	if g.Observer != nil {
 		g.Observer.Decided(name, refusal.Code, 0)

@@ -20,6 +20,8 @@ type Handler struct {
 	guard  *Guard
 	routes router
 	run    func(*answer, *http.Request, *request)
+	// shadows is set if any route is in shadow mode.
+	shadows bool
 }
 
 func (g *Guard) newHandler(routes []Route, upstreamOf func(Route) (*Link, error), run func(*answer, *http.Request, *request)) (*Handler, error) {
@@ -36,11 +38,16 @@ func (g *Guard) newHandler(routes []Route, upstreamOf func(Route) (*Link, error)
 		if err != nil {
 			return nil, within("/routes", i, err)
 		}
+		h.shadows = h.shadows || r.Shadow
 	}
 	return h, nil
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if route := h.shadowRoute(r); route != nil {
+		h.serveShadow(w, r, route)
+		return
+	}
 	var q request
 	if err := q.read(r, &h.routes); err != nil {
 		var name string
@@ -50,15 +57,16 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, h.guard.Refused(name, err))
 		return
 	}
+	ctx := Traced(r)
 	var call *verifier.Verified
 	if operation := q.route.operation; operation != nil {
 		var refusal *mandate.Refusal
-		if call, refusal = operation.Decide(r.Context(), q.attempt, q.reading); refusal != nil {
+		if call, refusal = operation.Decide(ctx, q.attempt, q.reading); refusal != nil {
 			refuse(w, refusal)
 			return
 		}
 	}
-	a := &answer{client: w, ctx: r.Context(), operation: q.route.operation, call: call}
+	a := &answer{client: w, ctx: ctx, operation: q.route.operation, call: call}
 	defer a.abandon()
 	h.run(a, r, &q)
 	a.finish()
@@ -70,6 +78,9 @@ func refuse(w http.ResponseWriter, refusal *mandate.Refusal) {
 	header := w.Header()
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
+	if refusal.Decision != "" {
+		header.Set(HeaderDecision, refusal.Decision)
+	}
 	if stored, ok := errors.AsType[*ledger.Response](refusal); ok {
 		header.Set(binding.HeaderReplay, "true")
 		write(w, stored.Status, stored.ContentType, stored.Body)

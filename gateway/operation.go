@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"reflect"
 	"time"
 
@@ -24,6 +23,9 @@ type Terms struct {
 	Audience string `json:"audience,omitzero"`
 	// Unlimited lets a mandate that has no total move money.
 	Unlimited bool `json:"unlimited,omitzero"`
+	// Shadow forwards every request on a proxy's route, with the caller's own
+	// credentials and never the guard's, and only records what would be decided.
+	Shadow bool `json:"shadow,omitzero"`
 	// Outcome rules are tried in order, before the defaults.
 	Outcome []OutcomeRule `json:"outcome,omitzero"`
 }
@@ -48,6 +50,8 @@ type Operation struct {
 	reader   *binding.Reader
 	outcomes outcomeRules
 	trouble  *rate.Limiter
+	// shadow is set by a route, since nothing else forwards what is refused.
+	shadow bool
 }
 
 // Operation checks terms. It returns nil for public ones. A fault in them is a
@@ -58,6 +62,9 @@ func (g *Guard) Operation(terms Terms, target Target) (*Operation, error) {
 			return nil, setting("/public", "nothing is checked on what is public: remove public, or the action and the settings that go with it")
 		}
 		return nil, nil
+	}
+	if terms.Shadow {
+		return nil, setting("/shadow", "only a proxy's routes have a shadow mode, and tools and middleware do not: remove it")
 	}
 	terms.Audience = cmp.Or(terms.Audience, g.Audience)
 	target.Timeout = cmp.Or(target.Timeout, ledger.DefaultTimeout)
@@ -121,20 +128,35 @@ func (o *Operation) Decide(ctx context.Context, attempt Attempt, reading binding
 		}
 	}
 
-	call, err := o.guard.Verifier.Verify(ctx, request)
+	call, err := o.verifier().Verify(ctx, request)
+	took := time.Since(started)
 	var refusal *mandate.Refusal
 	var code mandate.Code
 	if err != nil {
 		refusal = mandate.AsRefusal(err)
 		code = refusal.Code
-		if code.HTTPStatus() >= http.StatusInternalServerError || code == mandate.StatusUntrusted {
-			o.complain("a call was refused", cmp.Or(refusal.Cause, err), "code", code)
-		}
+		o.logRefused(ctx, refusal)
+	} else {
+		o.logAllowed(ctx, call, took)
 	}
-	if o.guard.Observer != nil {
-		o.guard.Observer.Decided(o.target.Name, code, time.Since(started))
+	if observer := o.observer(); observer != nil {
+		observer.Decided(o.target.Name, code, took)
 	}
 	return call, refusal
+}
+
+func (o *Operation) verifier() *verifier.Verifier {
+	if o.shadow {
+		return o.guard.Shadow.Verifier
+	}
+	return o.guard.Verifier
+}
+
+func (o *Operation) observer() Observer {
+	if o.shadow {
+		return o.guard.Shadow.Observer
+	}
+	return o.guard.Observer
 }
 
 // Settle resolves a call's reservation. The answer is delivered whatever happens
@@ -143,8 +165,9 @@ func (o *Operation) Settle(ctx context.Context, call *verifier.Verified, result 
 	if err := call.Settle(ctx, result); err != nil {
 		o.complain("a call could not be settled yet, and stays counted until it is", err, "decision", call.ID(), "outcome", result.Outcome)
 	}
-	if o.guard.Observer != nil {
-		o.guard.Observer.Settled(o.target.Name, result.Outcome, o.target.Timeout-call.TimeLeft())
+	o.logSettled(ctx, call, result)
+	if observer := o.observer(); observer != nil {
+		observer.Settled(o.target.Name, result.Outcome, o.target.Timeout-call.TimeLeft())
 	}
 }
 

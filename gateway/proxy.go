@@ -48,10 +48,14 @@ func (g *Guard) Proxy(routes []Route, upstreams map[string]Upstream) (*Handler, 
 const clientPatience = time.Minute
 
 func forward(a *answer, r *http.Request, q *request) error {
-	response, err := q.route.upstream.Send(Outgoing{
+	return deliver(a, q.route.upstream, Outgoing{
 		Method: r.Method, Target: q.target, Header: q.route.pass(r.Header, q.contentType, a.call), Body: q.body,
 		Call: a.call, WithCredentials: q.route.withCredentials,
 	})
+}
+
+func deliver(a *answer, link *Link, out Outgoing) error {
+	response, err := link.Send(out)
 	if err != nil {
 		_ = a.SetWriteDeadline(time.Now().Add(clientPatience))
 		a.fail(noAnswer(err))

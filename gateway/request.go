@@ -33,21 +33,30 @@ func (q *request) read(r *http.Request, routes *router) error {
 	if err := q.readAuthorization(r.Header); err != nil {
 		return err
 	}
-	err := q.readCall(r)
-	if err != nil {
-		// The chain's form comes first, but the verifier's cache spares honest
-		// calls from decoding it.
-		if _, chainErr := mandate.ParseChainHeader(q.attempt.ChainHeader); chainErr != nil {
-			return chainErr
-		}
+	if err := q.readCall(r); err != nil {
+		return q.chainFirst(err)
+	}
+	return nil
+}
+
+// chainFirst returns a fault in the chain's form rather than err, a fault in the
+// call. The verifier's cache spares honest calls from decoding the chain.
+func (q *request) chainFirst(err error) error {
+	if _, chainErr := mandate.ParseChainHeader(q.attempt.ChainHeader); chainErr != nil {
+		return chainErr
 	}
 	return err
 }
 
-func (q *request) readRoute(r *http.Request, routes *router) error {
-	if q.target = r.RequestURI; q.target == "" {
-		q.target = r.URL.RequestURI()
+func targetOf(r *http.Request) string {
+	if r.RequestURI == "" {
+		return r.URL.RequestURI()
 	}
+	return r.RequestURI
+}
+
+func (q *request) readRoute(r *http.Request, routes *router) error {
+	q.target = targetOf(r)
 	if err := binding.CheckTarget(q.target); err != nil {
 		return err
 	}

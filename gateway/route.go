@@ -81,8 +81,18 @@ func (g *Guard) compileRoute(r Route, upstream *Link) (*route, error) {
 	if upstream != nil {
 		timeout = upstream.timeout
 	}
+	shadow := r.Shadow && !r.Public && upstream != nil
+	if shadow {
+		if g.Shadow == nil {
+			return nil, setting("/shadow", "needs a guard that has a Shadow")
+		}
+		r.Shadow = false
+	}
 	if compiled.operation, err = g.Operation(r.Terms, Target{Name: compiled.name, PathParams: pattern.params, Timeout: timeout, Link: upstream}); err != nil {
 		return nil, err
+	}
+	if shadow {
+		compiled.operation.shadow = true
 	}
 	compiled.headers, err = r.PassedHeaders(r.Headers)
 	return compiled, err

@@ -84,6 +84,11 @@ type Outgoing struct {
 	WithCredentials bool
 	// Endless lets the answer's body be silent for any time.
 	Endless bool
+
+	// rest follows Body in a request too large to hold. length is then that of
+	// both, or -1 if it is not known.
+	rest   io.Reader
+	length int64
 }
 
 // forever is long enough never to end, and short enough to add to a time.
@@ -104,7 +109,9 @@ func (l *Link) Send(out Outgoing) (*http.Response, error) {
 		Method: out.Method, Host: l.url.Host, Header: out.Header, ContentLength: int64(len(out.Body)),
 		URL: &url.URL{Opaque: target},
 	}
-	if len(out.Body) > 0 {
+	if out.rest != nil {
+		request.Body, request.ContentLength = io.NopCloser(io.MultiReader(bytes.NewReader(out.Body), out.rest)), out.length
+	} else if len(out.Body) > 0 {
 		request.Body = io.NopCloser(bytes.NewReader(out.Body))
 	}
 	if out.Call != nil && l.Asserts() {

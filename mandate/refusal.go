@@ -19,6 +19,9 @@ type Refusal struct {
 	Detail string
 	// Cause is for the operator's log, and is never sent to the caller.
 	Cause error
+	// Decision is the id of the refusal's own record in the audit log. It is
+	// empty if the refusal was only counted.
+	Decision string
 }
 
 // Refuse returns a refusal with this code and a formatted detail.

@@ -22,6 +22,8 @@ const tallyInterval = 10 * time.Second
 // record of its own. All others are counted.
 type refusalLog struct {
 	ledger *ledger.Ledger
+	// prefix starts the names of its events.
+	prefix string
 	// refused has the last code of recently refused invocations.
 	refused *otter.Cache[signedDigest, mandate.Code]
 
@@ -49,13 +51,17 @@ type tally struct {
 }
 
 type tallyEvent struct {
+	name   string
 	Counts []tally `json:"counts"`
 }
 
-func (tallyEvent) EventName() string { return "refusals" }
+func (e tallyEvent) EventName() string { return e.name }
 
-type refusalEvent struct {
-	Code mandate.Code `json:"code"`
+// A decisionEvent records a decision that changed nothing in the ledger.
+type decisionEvent struct {
+	name string
+	ID   string       `json:"id"`
+	Code mandate.Code `json:"code,omitempty"`
 	At   *int         `json:"at,omitzero"`
 	ledger.Call
 	PrincipalID    string   `json:"principal_id"`
@@ -64,7 +70,18 @@ type refusalEvent struct {
 	InvocationHash string   `json:"invocation_hash"`
 }
 
-func (refusalEvent) EventName() string { return "refusal" }
+func (e *decisionEvent) EventName() string { return e.name }
+
+func newDecisionEvent(name, id string, call *Verified) *decisionEvent {
+	event := &decisionEvent{
+		name: name, ID: id, Call: call.summary(), PrincipalID: call.grant.principal.ID,
+		Agent: call.grant.Leaf().AgentThumbprint, InvocationHash: call.invocationHash,
+	}
+	for _, m := range call.grant.mandates {
+		event.Mandates = append(event.Mandates, m.Hash)
+	}
+	return event
+}
 
 func newRefusalLog(l *ledger.Ledger) *refusalLog {
 	return &refusalLog{
@@ -79,10 +96,13 @@ func (r *refusalLog) earlier(call *Verified) (mandate.Code, bool) {
 	return r.refused.GetIfPresent(call.signed)
 }
 
+// record sets the refusal's Decision if it gets a record of its own.
 func (r *refusalLog) record(call *Verified, refusal *mandate.Refusal) {
 	switch refusal.Code {
 	case mandate.IdempotencyConflict, mandate.IdempotencyInProgress, mandate.IdempotencyUnresolved, mandate.AlreadyExecuted:
-		return // The ledger logs these, with the nonce that they spend.
+		if r.prefix == "" {
+			return // The real ledger logs these, with the nonce that they spend.
+		}
 	case mandate.Replay:
 		_, _ = r.refused.Set(call.signed, refusal.Code)
 		fallthrough
@@ -94,15 +114,14 @@ func (r *refusalLog) record(call *Verified, refusal *mandate.Refusal) {
 		r.count(call.request.Route, refusal.Code)
 		return
 	}
-	event := refusalEvent{
-		Code: refusal.Code, Call: call.summary(), PrincipalID: call.grant.principal.ID,
-		Agent: call.grant.Leaf().AgentThumbprint, InvocationHash: call.invocationHash,
+	if call.hold != nil {
+		refusal.Decision = call.hold.ID()
+	} else {
+		refusal.Decision = call.grant.ledger.NewID(call.time)
 	}
-	if refusal.At != mandate.NoDepth {
+	event := newDecisionEvent(r.prefix+"refusal", refusal.Decision, call)
+	if event.Code = refusal.Code; refusal.At != mandate.NoDepth {
 		event.At = &refusal.At
-	}
-	for _, m := range call.grant.mandates {
-		event.Mandates = append(event.Mandates, m.Hash)
 	}
 	r.ledger.Trail(event)
 }
@@ -134,6 +153,6 @@ func (r *refusalLog) flush() {
 
 	slices.SortFunc(tallies, func(a, b tally) int { return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Code, b.Code)) })
 	for counts := range slices.Chunk(tallies, 1000) {
-		r.ledger.Trail(tallyEvent{counts})
+		r.ledger.Trail(tallyEvent{r.prefix + "refusals", counts})
 	}
 }

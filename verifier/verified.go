@@ -19,6 +19,8 @@ type Verified struct {
 	signed         signedDigest
 	hold           *ledger.Hold
 	position       audit.Position
+	// shadowOf is the real ledger, if the call was admitted in a shadow of it.
+	shadowOf *ledger.Ledger
 }
 
 // ID names the decision in the audit log, and its reservation if it has one.
@@ -46,6 +48,9 @@ func (c *Verified) TimeLeft() time.Duration { return c.hold.TimeLeft() }
 // Settle says what became of the call, as [ledger.Hold.Settle] describes. Until
 // it is settled, and for good if it never is, the amount stays counted.
 func (c *Verified) Settle(ctx context.Context, result ledger.Result) error {
+	if c.shadowOf != nil {
+		c.shadowOf.Trail(shadowSettlementEvent{c.ID(), result.Outcome, result.Status})
+	}
 	return c.hold.Settle(ctx, result)
 }
 

@@ -7,6 +7,7 @@
 package verifier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -53,12 +54,18 @@ type Policy interface {
 	Allow(ctx context.Context, call *Verified) error
 }
 
+// ErrDenied marks a policy's plain "no". Its other errors refuse the call too,
+// but mean that it needs the operator's attention.
+var ErrDenied = errors.New("denied by policy")
+
 // A Verifier is safe for concurrent use.
 type Verifier struct {
 	config   Config
 	chains   *chainCache
 	rates    *rateLimits
 	refusals *refusalLog
+	// shadow, if set, admits calls in place of the ledger.
+	shadow *ledger.Ledger
 }
 
 // New returns a verifier. Close it before its ledger.
@@ -115,9 +122,14 @@ func (v *Verifier) Verify(ctx context.Context, request Request) (*Verified, erro
 		return nil, refusal
 	}
 	if err := v.authorize(ctx, call); err != nil {
-		refusal := mandate.AsRefusal(err)
-		v.refusals.record(call, refusal)
-		return nil, refusal
+		// A copy, since a policy or an owner check may return one value to many calls.
+		refusal := *mandate.AsRefusal(err)
+		v.refusals.record(call, &refusal)
+		return nil, &refusal
+	}
+	if v.shadow != nil {
+		call.shadowOf = v.config.Ledger
+		call.shadowOf.Trail(newDecisionEvent(shadowPrefix+"admission", call.ID(), call))
 	}
 	return call, nil
 }
@@ -229,7 +241,12 @@ func checkScope(ctx context.Context, call *Verified) error {
 
 func (v *Verifier) admit(ctx context.Context, call *Verified) (err error) {
 	request, invocation := &call.request, call.invocation
-	call.hold, err = v.config.Ledger.Admit(ctx, ledger.Admission{
+	if v.shadow != nil {
+		if err := v.config.Ledger.CheckRevoked(ctx, call.grant.ledger); err != nil {
+			return err
+		}
+	}
+	call.hold, err = cmp.Or(v.shadow, v.config.Ledger).Admit(ctx, ledger.Admission{
 		Grant:          call.grant.ledger,
 		Call:           call.summary(),
 		Audience:       request.Audience,

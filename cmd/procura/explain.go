@@ -3,9 +3,11 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"strings"
 	"text/tabwriter"
 
+	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/agent"
@@ -18,7 +20,8 @@ func explainCommand() *cobra.Command {
 		Use:   "explain [METHOD] PATH",
 		Short: "Show what the gateway reads in a request, and what it would decide",
 		Long: `Show which route a request matches, and the action, payee and amount that the
-gateway reads in it. With --key and --chain, also sign it and show the decision.
+gateway reads in it. With --key and --chain, also sign it, and show the decision and
+what a policy sees: OPA's input and Cedar's request.
 
 It is a dry run: nothing is forwarded, and the decision is made on an empty ledger,
 so it knows nothing of earlier spending, local revocations or enrolments. A refusal
@@ -60,7 +63,7 @@ exits with 1.`,
 				return err
 			}
 		}
-		run, err := daemon.Explain(cmd.Context(), settings, newLogger(cmd), r.WithContext(cmd.Context()), signer)
+		run, err := daemon.Explain(cmd.Context(), settings, settings.Log.Logger(cmd.ErrOrStderr(), slog.LevelWarn), r.WithContext(cmd.Context()), signer)
 		if err != nil {
 			return err
 		}
@@ -87,6 +90,9 @@ func printDryRun(cmd *cobra.Command, run *daemon.DryRun) error {
 	if run.Explanation != nil {
 		row("Route", run.Route)
 		row("Upstream", run.Upstream)
+		if run.Shadow {
+			row("Shadow mode", "the request is forwarded whatever the decision")
+		}
 		if run.Public {
 			row("Mandate", "not needed: the route is public")
 		} else {
@@ -105,6 +111,16 @@ func printDryRun(cmd *cobra.Command, run *daemon.DryRun) error {
 		row("Headers passed", strings.Join(run.Passed, ", "))
 		row("Headers dropped", strings.Join(run.Dropped, ", "))
 	}
+	if run.OPAInput != nil {
+		input, inputErr := json.Marshal(run.OPAInput)
+		request, requestErr := json.Marshal(run.CedarRequest)
+		if err := cmp.Or(inputErr, requestErr); err != nil {
+			return err
+		}
+		row("OPA input", string(input))
+		row("Cedar request", string(request))
+	}
+	row("Policy", run.PolicyError)
 	row("Decision", run.Decision)
 	return table.Flush()
 }

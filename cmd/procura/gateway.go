@@ -2,6 +2,9 @@ package main
 
 import (
 	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -18,21 +21,25 @@ func gatewayCommand() *cobra.Command {
 		Long: `Guard an API: let through only the calls that a mandate allows.
 
 The gateway logs to standard error and prints "listening on URL" there once it
-is ready. On SIGTERM it lets the calls under way finish, then exits.`,
+is ready. On SIGTERM it lets the calls under way finish, then exits. On SIGHUP it
+reads its file again; a file with a fault changes nothing.`,
 		Example: "  procura gateway --config procura.yaml",
 		Args:    cobra.NoArgs,
 	}
 	path := configFlag(cmd, gatewayFile)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		// From the start, since an unhandled SIGHUP would end the process.
+		reloads := make(chan os.Signal, 1)
+		signal.Notify(reloads, syscall.SIGHUP)
 		settings, err := config.LoadGateway(*path)
 		if err != nil {
 			return err
 		}
-		gateway, err := daemon.OpenGateway(cmd.Context(), settings, newLogger(cmd))
+		gateway, err := daemon.OpenGateway(cmd.Context(), settings, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
-		return gateway.Run(cmd.Context(), cmd.ErrOrStderr())
+		return gateway.Run(cmd.Context(), cmd.ErrOrStderr(), reloads)
 	}
 	return cmd
 }

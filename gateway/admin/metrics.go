@@ -26,6 +26,8 @@ type Metrics struct {
 	decisions, outcomes    *prometheus.CounterVec
 	decisionTime, callTime *prometheus.HistogramVec
 	config                 *prometheus.GaugeVec
+	reloads                *prometheus.CounterVec
+	shadow                 shadowMetrics
 }
 
 // NewMetrics returns metrics that include the open reservations of l.
@@ -47,6 +49,12 @@ func NewMetrics(l *ledger.Ledger) *Metrics {
 		decisionTime: histogram("procura_decision_seconds", "Time to verify, reserve and audit a call."),
 		callTime:     histogram("procura_call_seconds", "Time from a call's admission to its settlement."),
 		config:       f.NewGaugeVec(prometheus.GaugeOpts{Name: "procura_config_info", Help: "The configuration in force."}, []string{"digest"}),
+		reloads:      counter("procura_config_reloads_total", "Reloads, by whether they were applied or refused.", "result"),
+		shadow: shadowMetrics{
+			decisions: counter("procura_shadow_decisions_total", "Would-be decisions in shadow mode.", "route", "code"),
+			outcomes:  counter("procura_shadow_outcomes_total", "Calls that shadow mode would allow, by what became of them.", "route", "outcome"),
+			findings:  counter("procura_shadow_findings_total", "Requests in shadow mode that no mandate could allow.", "route", "finding"),
+		},
 	}
 }
 
@@ -68,6 +76,15 @@ func (m *Metrics) Settled(route string, outcome ledger.Outcome, took time.Durati
 func (m *Metrics) SetConfig(digest string) {
 	m.config.Reset()
 	m.config.WithLabelValues(digest).Set(1)
+}
+
+// Reloaded counts a reload, with the error that refused it or nil.
+func (m *Metrics) Reloaded(err error) {
+	result := "applied"
+	if err != nil {
+		result = "refused"
+	}
+	m.reloads.WithLabelValues(result).Inc()
 }
 
 // Gauge adds a value that is read at each scrape.

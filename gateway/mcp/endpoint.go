@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -26,16 +25,16 @@ type endpoint struct {
 	checksOwners          bool
 	withCredentials       bool
 
-	draining context.Context
-	logger   *slog.Logger
-	trouble  *rate.Limiter
+	*tenure
+	logger  *slog.Logger
+	trouble *rate.Limiter
 }
 
 func loggerOf(guard *gateway.Guard) *slog.Logger { return cmp.Or(guard.Logger, slog.Default()) }
 
-func newEndpoint(guard *gateway.Guard, server Server, transport transport, taken actions, draining context.Context) (e *endpoint, err error) {
+func newEndpoint(guard *gateway.Guard, server Server, transport transport, taken actions, tenure *tenure) (e *endpoint, err error) {
 	e = &endpoint{
-		transport: transport, flights: newFlights(), draining: draining, withCredentials: server.WithCredentials,
+		transport: transport, flights: newFlights(), tenure: tenure, withCredentials: server.WithCredentials,
 		logger: loggerOf(guard).With("mcp", server.Path), trouble: rate.NewLimiter(1, 10),
 	}
 	target := gateway.Target{Name: "MCP " + server.Path, Timeout: transport.timeout()}
@@ -124,7 +123,10 @@ func (x *exchange) post() *fault {
 		return invalid("a request with this id is still under way on the session; give each its own")
 	}
 	defer x.release()
-	c, denial := t.admit(x.request.Context(), m, x.request.Header.Get("Authorization") != "")
+	c, denial, decision := t.admit(gateway.Traced(x.request), m, x.request.Header.Get("Authorization") != "")
+	if decision != "" {
+		x.client.Header()[gateway.HeaderDecision] = []string{decision}
+	}
 	if denial != nil {
 		x.flights.land(x.flight, true)
 		x.client.answer(http.StatusOK, denial)

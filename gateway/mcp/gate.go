@@ -169,7 +169,7 @@ func (g *Gate) Serve(ctx context.Context, request []byte, authenticated bool, ru
 		g.count(f)
 		return f.response(m.id)
 	}
-	c, denial := t.admit(ctx, m, authenticated)
+	c, denial, _ := t.admit(ctx, m, authenticated)
 	if denial != nil {
 		return denial
 	}

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"path"
@@ -15,22 +14,19 @@ import (
 // A Proxy is the guard in front of MCP servers.
 type Proxy struct {
 	endpoints map[string]*endpoint
-	draining  context.Context
-	drain     context.CancelFunc
 }
 
 // NewProxy checks the servers, and starts nothing until a client comes. A fault
 // is a [*binding.SettingError] whose pointer starts at /mcp or /upstreams.
 func NewProxy(guard *gateway.Guard, servers []Server, upstreams Upstreams) (*Proxy, error) {
 	p := &Proxy{endpoints: map[string]*endpoint{}}
-	p.draining, p.drain = context.WithCancel(context.Background())
 	taken := actions{}
 	for i, server := range servers {
 		transport, err := upstreams.open(server.Upstream, guard)
 		if err != nil {
 			return nil, within("/upstreams", server.Upstream, err)
 		}
-		if err := p.add(guard, server, transport, taken); err != nil {
+		if err := p.add(guard, server, transport, taken, newTenure(upstreams.HTTP[server.Upstream].URL)); err != nil {
 			return nil, within("/mcp", strconv.Itoa(i), err)
 		}
 	}
@@ -49,7 +45,7 @@ func (u Upstreams) open(name string, guard *gateway.Guard) (transport, error) {
 	return nil, nil
 }
 
-func (p *Proxy) add(guard *gateway.Guard, server Server, transport transport, taken actions) (err error) {
+func (p *Proxy) add(guard *gateway.Guard, server Server, transport transport, taken actions, tenure *tenure) (err error) {
 	key := pathKey(server.Path)
 	switch {
 	case !strings.HasPrefix(server.Path, "/") || strings.ContainsAny(server.Path, "?#{}% ") || key != pathKey(path.Clean(server.Path)):
@@ -59,7 +55,7 @@ func (p *Proxy) add(guard *gateway.Guard, server Server, transport transport, ta
 	case transport == nil:
 		return setting("/upstream", fmt.Sprintf("must name one of the upstreams, and %q is none", server.Upstream))
 	}
-	p.endpoints[key], err = newEndpoint(guard, server, transport, taken, p.draining)
+	p.endpoints[key], err = newEndpoint(guard, server, transport, taken, tenure)
 	return err
 }
 
@@ -79,19 +75,19 @@ func (p *Proxy) Handler(next http.Handler) http.Handler {
 
 // Drain ends the streams that only wait for news, which would keep an HTTP
 // server from shutting down. Calls under way go on.
-func (p *Proxy) Drain() { p.drain() }
+func (p *Proxy) Drain() {
+	for _, e := range p.endpoints {
+		e.drain()
+	}
+}
 
 // Close stops the servers that the proxy started, and settles the calls whose
 // result never came. Call it after the HTTP server has shut down, and before
-// closing the ledger.
+// closing the ledger. What a successor took over is left to it.
 func (p *Proxy) Close() {
-	p.drain()
 	var closing sync.WaitGroup
 	for _, e := range p.endpoints {
-		closing.Go(func() {
-			e.transport.close()
-			e.flights.abandonAll()
-		})
+		closing.Go(e.close)
 	}
 	closing.Wait()
 }

@@ -113,20 +113,20 @@ func (a actions) claim(t *tool) error {
 
 // admit returns a call that may run, or the response to one that may not. It
 // returns neither if t is nil or public.
-func (t *tool) admit(ctx context.Context, m *message, authenticated bool) (*call, []byte) {
+func (t *tool) admit(ctx context.Context, m *message, authenticated bool) (c *call, denial []byte, decision string) {
 	if t == nil || t.operation == nil {
-		return nil, nil
+		return nil, nil, ""
 	}
 	attempt, reading, err := t.read(m)
 	if err != nil {
-		return nil, t.deny(m, t.guard.Refused(t.label, err))
+		return nil, t.deny(m, t.guard.Refused(t.label, err)), ""
 	}
 	attempt.Authenticated = authenticated
 	verified, refusal := t.operation.Decide(ctx, attempt, reading)
 	if refusal != nil {
-		return nil, t.deny(m, refusal)
+		return nil, t.deny(m, refusal), refusal.Decision
 	}
-	return &call{ctx: context.WithoutCancel(ctx), tool: t, verified: verified}, nil
+	return &call{ctx: context.WithoutCancel(ctx), tool: t, verified: verified}, nil, verified.ID()
 }
 
 func (t *tool) read(m *message) (attempt gateway.Attempt, reading binding.Reading, err error) {

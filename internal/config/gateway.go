@@ -21,6 +21,10 @@ type Gateway struct {
 	Owners       *Owners             `json:"owners"`
 	RouteEntries []RouteEntry        `json:"routes"`
 	MCP          []mcp.Server        `json:"mcp"`
+	Policy       *Policy             `json:"policy"`
+	Log          Log                 `json:"log"`
+	// ShadowStore is the folder of the ledger that routes in shadow mode spend in.
+	ShadowStore string `json:"shadow_store"`
 
 	// Routes are the entries with each preset written out, and entryOf has the
 	// index of the entry that each came from.
@@ -65,6 +69,12 @@ func LoadGateway(path string) (*Gateway, error) {
 		if err := g.checkAddress("/admin", g.Admin.Listener); err != nil {
 			return nil, err
 		}
+	}
+	if err := g.completeLog(); err != nil {
+		return nil, err
+	}
+	if err := g.completeShadow(); err != nil {
+		return nil, err
 	}
 	if g.Rate == nil {
 		g.Rate = new(defaultRate)

@@ -72,6 +72,9 @@ func warnOfTerms(pointer string, terms gateway.Terms, warn func(pointer, text st
 	if terms.Amount.Value != "" && terms.Owner.None {
 		warn(pointer+"/owner", "anyone with a trusted PID can move money here; if the call names an account, check whose it is")
 	}
+	if terms.Shadow {
+		warn(pointer+"/shadow", "nothing is refused here: every request reaches the upstream, which must check the caller's own credentials")
+	}
 	if terms.Unlimited {
 		warn(pointer+"/unlimited", "a mandate without a total can move any amount here")
 	}

@@ -3,40 +3,29 @@ package daemon
 import (
 	"crypto/tls"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/procura/procura/gateway/admin"
 	"github.com/procura/procura/internal/serve"
 )
 
-func (g *Gateway) prepareAdmin() (err error) {
-	c := g.config
+func (g *Gateway) openAdmin(s *settings) (err error) {
+	c := s.config
 	if c.Admin == nil {
 		return nil
 	}
-	if g.admin.token, err = c.Secret("/admin/token_file", c.Admin.TokenFile); err != nil {
-		return err
-	}
-	g.admin.tls, err = c.ServerTLS("/admin", c.Admin.Listener)
-	return err
-}
-
-func (g *Gateway) openAdmin() (err error) {
-	c := g.config
-	if c.Admin == nil {
-		return nil
-	}
-	if g.admin.server, err = serve.Listen(c.Admin.Listen, g.admin.tls, g.logger); err != nil {
+	if g.admin, err = serve.Listen(c.Admin.Listen, g.reloadable(s, operatorsTLS), g.logger); err != nil {
 		return Failure{c.File.Errorf("/admin/listen", "%w", err)}
 	}
-	g.admin.metrics = g.newMetrics()
-	g.guard.Observer = g.admin.metrics
+	g.metrics = g.newMetrics()
 	return nil
 }
 
-func (g *Gateway) adminHandler() http.Handler {
-	return admin.Handler(admin.Config{Verifier: g.guard.Verifier, Token: g.admin.token, Ready: g.ready, Metrics: g.admin.metrics, Logger: g.logger})
+func (g *Gateway) attachAdmin(s *settings) {
+	if g.admin != nil {
+		s.guard.Observer, s.guard.Shadow.Observer = g.metrics, g.metrics.Shadow()
+		s.operators = admin.Handler(admin.Config{Verifier: s.guard.Verifier, Token: s.adminToken, Ready: g.ready, Metrics: g.metrics, Logger: g.logger})
+	}
 }
 
 func (g *Gateway) ready() error {
@@ -48,7 +37,6 @@ func (g *Gateway) ready() error {
 
 func (g *Gateway) newMetrics() *admin.Metrics {
 	m := admin.NewMetrics(g.ledger)
-	m.SetConfig(g.config.File.Digest())
 	up := func(err func() error) func() float64 {
 		return func() float64 {
 			if err() != nil {
@@ -60,11 +48,13 @@ func (g *Gateway) newMetrics() *admin.Metrics {
 	m.Gauge("procura_ledger_up", "1 while the ledger can admit calls.", up(g.ledger.Err))
 	m.Gauge("procura_audit_up", "1 while the audit log can be written and signed.", up(g.log.Err))
 	m.Gauge("procura_status_list_age_seconds", "Age of the oldest status list in use.", func() float64 {
-		return max(g.trust.Issuers.OldestStatusList(), g.trust.Publishers.OldestStatusList()).Seconds()
+		trust := &g.current.Load().verification
+		return max(trust.Issuers.OldestStatusList(), trust.Publishers.OldestStatusList()).Seconds()
 	})
 	m.Gauge("procura_certificate_expiry_timestamp_seconds", "When the first configured certificate expires; 0 if there is none.", func() float64 {
 		var first time.Time
-		for _, expiry := range []time.Time{g.trust.Issuers.EarliestExpiry(), g.trust.Publishers.EarliestExpiry(), expiryOf(g.tls), expiryOf(g.admin.tls)} {
+		s := g.current.Load()
+		for _, expiry := range []time.Time{s.verification.Issuers.EarliestExpiry(), s.verification.Publishers.EarliestExpiry(), expiryOf(s.tls), expiryOf(s.adminTLS)} {
 			if first.IsZero() || !expiry.IsZero() && expiry.Before(first) {
 				first = expiry
 			}
@@ -79,12 +69,4 @@ func expiryOf(config *tls.Config) time.Time {
 		return time.Time{}
 	}
 	return config.Certificates[0].Leaf.NotAfter
-}
-
-// adminSide is the gateway's second listener, if it has one.
-type adminSide struct {
-	token   string
-	tls     *tls.Config
-	server  *serve.Server
-	metrics *admin.Metrics
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 
@@ -11,7 +12,9 @@ import (
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/store/embedded"
+	"github.com/procura/procura/verifier"
 	"github.com/procura/procura/verifier/ledger"
+	"github.com/procura/procura/verifier/policy"
 )
 
 // A DryRun is what a gateway would make of one request.
@@ -20,30 +23,37 @@ type DryRun struct {
 	// Decision is ALLOW or DENY, or empty if the request was only read.
 	Decision string           `json:"decision,omitempty"`
 	Refusal  *binding.Problem `json:"refusal,omitzero"`
+
+	// These are set if the call got as far as the policy.
+	OPAInput     *policy.Input        `json:"opa_input,omitzero"`
+	CedarRequest *policy.CedarRequest `json:"cedar_request,omitzero"`
+	PolicyError  string               `json:"policy_error,omitempty"`
 }
 
 // Explain reads a request as the gateway would. With an agent, it also signs and
 // decides it, on an empty ledger in memory in which the accounts are enrolled.
 // The real store, audit log and upstreams are not touched.
 func Explain(ctx context.Context, c *config.Gateway, logger *slog.Logger, r *http.Request, signer *agent.Agent) (*DryRun, error) {
-	g := &Gateway{config: c, logger: logger}
-	defer g.closers.close() //nolint:errcheck // nothing here is durable
-	if err := g.prepare(); err != nil {
+	s, err := prepare(c, logger, nil)
+	if err != nil {
 		return nil, err
 	}
+	defer s.closers.close() //nolint:errcheck // nothing here is durable
 	run := new(DryRun)
-	var err error
-	if run.Explanation, err = g.proxy.Explain(r); err != nil {
+	if run.Explanation, err = s.proxy.Explain(r); err != nil {
 		return run.deny(mandate.AsRefusal(err)), nil
 	}
 	if signer == nil || run.Public {
 		return run, nil
 	}
-	if err := g.openScratch(ctx); err != nil {
+	scratch, err := openScratch(ctx, logger, &s.closers)
+	if err != nil {
 		return nil, err
 	}
-	if grant, err := g.guard.Verifier.Inspect(signer.Chain()); err == nil {
-		if err := g.ledger.Enrol(ctx, grant.Ledger(), run.OwnerAccounts, ledger.Note{}); err != nil {
+	s.verification.Policy = witness{run, s.verification.Policy}
+	s.useLedgers(scratch, scratch)
+	if grant, err := s.guard.Verifier.Inspect(signer.Chain()); err == nil {
+		if err := scratch.Enrol(ctx, grant.Ledger(), run.OwnerAccounts, ledger.Note{}); err != nil {
 			return nil, err
 		}
 	}
@@ -67,11 +77,36 @@ func (r *DryRun) deny(refusal *mandate.Refusal) *DryRun {
 	return r
 }
 
-func (g *Gateway) openScratch(ctx context.Context) error {
-	scratch, err := embedded.InMemory(embedded.Options{})
-	if err != nil {
+// A witness notes what a policy is shown, and then asks the real one, if any.
+type witness struct {
+	run   *DryRun
+	rules verifier.Policy
+}
+
+func (w witness) Allow(ctx context.Context, call *verifier.Verified) (err error) {
+	w.run.OPAInput = policy.NewInput(call)
+	if w.run.CedarRequest, err = policy.NewCedarRequest(call); err != nil || w.rules == nil {
 		return err
 	}
-	g.closers.add(scratch.Close)
-	return g.openLedger(ctx, scratch, ledger.Options{Create: true, Logger: g.logger})
+	if err = w.rules.Allow(ctx, call); err != nil {
+		w.run.PolicyError = err.Error()
+	}
+	if failed, ok := errors.AsType[*policy.EvaluationError](err); ok {
+		w.run.PolicyError += ": " + failed.Detail
+	}
+	return err
+}
+
+func openScratch(ctx context.Context, logger *slog.Logger, c *closers) (*ledger.Ledger, error) {
+	scratch, err := embedded.InMemory(embedded.Options{})
+	if err != nil {
+		return nil, err
+	}
+	c.add(scratch.Close)
+	l, err := ledger.Open(ctx, scratch, ledger.Options{Create: true, Logger: logger})
+	if err != nil {
+		return nil, Failure{err}
+	}
+	c.add(l.Close)
+	return l, nil
 }

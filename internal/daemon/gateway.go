@@ -2,143 +2,111 @@ package daemon
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
+	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/procura/procura/audit"
-	"github.com/procura/procura/gateway"
-	"github.com/procura/procura/gateway/mcp"
+	"github.com/procura/procura/gateway/admin"
 	"github.com/procura/procura/internal/config"
 	"github.com/procura/procura/internal/serve"
 	"github.com/procura/procura/internal/storeurl"
-	"github.com/procura/procura/store"
-	"github.com/procura/procura/verifier"
+	"github.com/procura/procura/store/embedded"
 	"github.com/procura/procura/verifier/ledger"
 )
 
-// A Gateway is a gateway's file, opened.
+// A Gateway is a gateway's file, opened. Its own fields last from start to end;
+// what a reload may change is in its settings.
 type Gateway struct {
-	config  *config.Gateway
 	logger  *slog.Logger
+	level   slog.LevelVar
 	closers closers
 
-	trust  verifier.Config
-	tls    *tls.Config
-	log    *audit.Log
-	ledger *ledger.Ledger
-	guard  *gateway.Guard
-	proxy  *gateway.Handler
-	mcp    *mcp.Proxy
-	server *serve.Server
-	admin  adminSide
+	log            *audit.Log
+	ledger, shadow *ledger.Ledger
+	server         *serve.Server
+	// admin and metrics are nil without an admin listener.
+	admin   *serve.Server
+	metrics *admin.Metrics
 
+	current  atomic.Pointer[settings]
+	retiring sync.WaitGroup
 	draining atomic.Bool
 }
 
 // CheckGateway finds every fault that a start would find in the file and in the
 // files that it names. It creates nothing and leaves the store alone.
 func CheckGateway(c *config.Gateway, logger *slog.Logger) error {
-	g := &Gateway{config: c, logger: logger}
-	return errors.Join(g.prepare(), g.closers.close())
+	s, err := prepare(c, logger, nil)
+	if err != nil {
+		return err
+	}
+	return s.closers.close()
 }
 
-// OpenGateway opens the store and the audit log, and binds the address. Call Run
-// next.
-func OpenGateway(ctx context.Context, c *config.Gateway, logger *slog.Logger) (*Gateway, error) {
-	g := &Gateway{config: c, logger: logger}
-	err := g.prepare()
-	if err == nil {
-		err = g.open(ctx)
-	}
+// OpenGateway opens the store and the audit log, and binds the address. It logs
+// to out. Call Run next.
+func OpenGateway(ctx context.Context, c *config.Gateway, out io.Writer) (*Gateway, error) {
+	g := new(Gateway)
+	g.level.Set(c.Log.Threshold())
+	g.logger = c.Log.Logger(out, &g.level)
+	s, err := prepare(c, g.logger, nil)
 	if err != nil {
+		return nil, err
+	}
+	if err := g.open(ctx, s); err != nil {
+		_ = s.closers.close()
 		_ = g.closers.close()
 		return nil, err
 	}
 	return g, nil
 }
 
-// prepare does all that has no effect outside the process.
-func (g *Gateway) prepare() (err error) {
-	c := g.config
-	if g.tls, err = c.ServerTLS("", c.Listener); err != nil {
-		return err
-	}
-	if _, err := auditKey(&c.Service, false); err != nil {
-		return err
-	}
-	if err := g.prepareAdmin(); err != nil {
-		return err
-	}
-	upstreams, err := c.OpenUpstreams()
-	if err != nil {
-		return err
-	}
-	if len(c.Routes) == 0 && len(c.MCP) == 0 {
-		return c.File.Errorf("/routes", `list at least one route, or an MCP server under mcp; "procura init" writes an example`)
-	}
-	g.guard = &gateway.Guard{Audience: c.Audience, Logger: g.logger}
-	if g.guard.Payees, err = c.OpenPayees(); err != nil {
-		return err
-	}
-	if g.guard.Owners, err = c.OpenOwners(); err != nil {
-		return err
-	}
-	if g.proxy, err = g.guard.Proxy(c.Routes, upstreams); err != nil {
-		return c.Locate(err)
-	}
-	if g.mcp, err = openMCP(c, g.guard, upstreams); err != nil {
-		return err
-	}
-	if g.trust, err = c.OpenTrust(g.logger); err != nil {
-		return err
-	}
-	g.closers.addFunc(g.trust.Issuers.Close)
-	g.closers.addFunc(g.trust.Publishers.Close)
-	return nil
-}
-
-func (g *Gateway) open(ctx context.Context) error {
-	c := g.config
+func (g *Gateway) open(ctx context.Context, s *settings) error {
+	c := s.config
 	log, opened, err := openState(ctx, &c.Service, &g.closers)
 	if err != nil {
 		return err
 	}
 	g.log = log
-	if err := g.openLedger(ctx, opened, ledger.Options{Log: log, Create: !storeurl.Shared(c.Store), Logger: g.logger}); err != nil {
-		return err
-	}
-	g.ledger.Trail(configurationEvent{c.File.Digest()})
-
-	if g.server, err = serve.Listen(c.Listen, g.tls, g.logger); err != nil {
-		return Failure{c.File.Errorf("/listen", "%w", err)}
-	}
-	if err := g.openAdmin(); err != nil {
-		return errors.Join(err, g.server.Close())
-	}
-	return nil
-}
-
-// A configurationEvent records which file the decisions after it were made under.
-type configurationEvent struct {
-	Digest string `json:"sha256"`
-}
-
-func (configurationEvent) EventName() string { return "configuration" }
-
-func (g *Gateway) openLedger(ctx context.Context, s store.Store, opts ledger.Options) (err error) {
-	if g.ledger, err = ledger.Open(ctx, s, opts); err != nil {
+	if g.ledger, err = ledger.Open(ctx, opened, ledger.Options{Log: log, Create: !storeurl.Shared(c.Store), Logger: g.logger}); err != nil {
 		return Failure{err}
 	}
 	g.closers.add(g.ledger.Close)
-	settings := g.trust
-	settings.Ledger, settings.Rate = g.ledger, *g.config.Rate
-	g.guard.Verifier = verifier.New(settings)
-	g.closers.addFunc(g.guard.Verifier.Close)
+	if err := g.openShadow(ctx, c); err != nil {
+		return err
+	}
+	if g.server, err = serve.Listen(c.Listen, g.reloadable(s, agentsTLS), g.logger); err != nil {
+		return Failure{c.File.Errorf("/listen", "%w", err)}
+	}
+	if err := g.openAdmin(s); err != nil {
+		return errors.Join(err, g.server.Close())
+	}
+	g.enact(s)
+	return nil
+}
+
+// openShadow opens the shadow ledger when a route first needs it. It has no audit
+// log: nothing depends on it, and deleting its folder starts it afresh.
+func (g *Gateway) openShadow(ctx context.Context, c *config.Gateway) error {
+	if g.shadow != nil || !c.HasShadows() {
+		return nil
+	}
+	folder, err := embedded.Open(c.ShadowStore, embedded.Options{})
+	if err != nil {
+		return Failure{c.File.Errorf("/shadow_store", "%w", err)}
+	}
+	if g.shadow, err = ledger.Open(ctx, folder, ledger.Options{Create: true, Logger: g.logger.With("ledger", "shadow")}); err != nil {
+		return Failure{c.File.Errorf("/shadow_store", "%w", errors.Join(err, folder.Close()))}
+	}
+	g.closers.add(folder.Close)
+	g.closers.add(g.shadow.Close)
 	return nil
 }
 
@@ -146,39 +114,35 @@ func (g *Gateway) openLedger(ctx context.Context, s store.Store, opts ledger.Opt
 func (g *Gateway) URL() string { return g.server.URL }
 
 // Run announces the address on out and serves until ctx ends. It then lets the
-// calls under way finish, and closes the ledger and the log.
-func (g *Gateway) Run(ctx context.Context, out io.Writer) error {
-	for _, warning := range g.config.Warnings() {
-		g.logger.Warn(warning)
-	}
+// calls under way finish, and closes the ledger and the log. Each signal on
+// reloads, which may be nil, makes it read its file again.
+func (g *Gateway) Run(ctx context.Context, out io.Writer, reloads <-chan os.Signal) error {
 	g.server.Announce(out)
-	if server := g.admin.server; server != nil {
-		fmt.Fprintf(out, "admin API on %s\n", server.URL)
-		// It outlives the drain, so that health checks can see it.
-		adminCtx, stop := context.WithCancel(context.Background())
-		stopped := make(chan error, 1)
-		go func() { stopped <- server.Run(adminCtx, g.adminHandler(), 10*time.Second) }()
-		g.closers.add(func() error {
-			stop()
-			return <-stopped
-		})
+	adminCtx, stopAdmin := context.WithCancel(context.Background())
+	var adminErr error
+	var running sync.WaitGroup
+	if g.admin != nil {
+		fmt.Fprintf(out, "admin API on %s\n", g.admin.URL)
+		running.Go(func() { adminErr = g.admin.Run(adminCtx, g.underSettings(operatorsHandler), 10*time.Second) })
 	}
+	ctx, stop := context.WithCancel(ctx)
+	running.Go(func() {
+		g.reloadOn(ctx, reloads)
+		g.current.Load().mcp.Drain()
+	})
 	context.AfterFunc(ctx, func() { g.draining.Store(true) })
-	context.AfterFunc(ctx, g.mcp.Drain)
-	g.closers.addFunc(g.mcp.Close)
-	err := g.server.Run(ctx, g.mcp.Handler(g.proxy), g.drainTime())
-	if err = errors.Join(err, g.closers.close()); err != nil {
+
+	err := g.server.Run(ctx, g.underSettings(agentsHandler), 0)
+	stop()
+	// The admin listener outlives the drain, so that health checks can see it.
+	stopAdmin()
+	running.Wait()
+	g.retiring.Wait()
+	if err = errors.Join(err, adminErr, g.current.Load().closers.close(), g.closers.close()); err != nil {
 		return Failure{err}
 	}
 	return nil
 }
 
-// drainTime lets the slowest upstream answer, since a call cut short would be
-// left unknown.
-func (g *Gateway) drainTime() time.Duration {
-	longest := ledger.DefaultTimeout
-	for _, upstream := range g.config.Upstreams {
-		longest = max(longest, upstream.Timeout)
-	}
-	return longest + 5*time.Second
-}
+func agentsHandler(s *settings) http.Handler    { return s.agents }
+func operatorsHandler(s *settings) http.Handler { return s.operators }

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -33,6 +34,7 @@ type Server struct {
 	// handling is held for reading by each handler. Shutdown forgets a handler
 	// whose connection it had to close; this does not.
 	handling sync.RWMutex
+	drain    atomic.Int64
 }
 
 // Listen binds address. With config, it serves TLS.
@@ -77,6 +79,9 @@ func (s *Server) Announce(w io.Writer) { fmt.Fprintf(w, "listening on %s\n", s.U
 // Close releases a server that will not be run.
 func (s *Server) Close() error { return s.listener.Close() }
 
+// ExtendDrain gives the calls under way at the end at least d, whatever Run was told.
+func (s *Server) ExtendDrain(d time.Duration) { s.drain.Store(max(s.drain.Load(), int64(d))) }
+
 // Run serves until ctx ends. It then takes no new request, gives those under way
 // up to drain to finish, and returns once their handlers have.
 func (s *Server) Run(ctx context.Context, handler http.Handler, drain time.Duration) error {
@@ -101,7 +106,7 @@ func (s *Server) Run(ctx context.Context, handler http.Handler, drain time.Durat
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	draining, cancel := context.WithTimeout(context.Background(), drain)
+	draining, cancel := context.WithTimeout(context.Background(), max(drain, time.Duration(s.drain.Load())))
 	defer cancel()
 	if errors.Is(s.server.Shutdown(draining), context.DeadlineExceeded) {
 		_ = s.server.Close()

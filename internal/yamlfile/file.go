@@ -77,6 +77,9 @@ func syntaxError(name string, err error) error {
 // Digest is the SHA-256 of the file's text, in hex.
 func (f *File) Digest() string { return f.digest }
 
+// Name is the path that the file was read from.
+func (f *File) Name() string { return f.name }
+
 // Dir is where the file's relative paths start.
 func (f *File) Dir() string { return filepath.Dir(f.name) }
 

@@ -95,8 +95,7 @@ func (l *Ledger) Admit(ctx context.Context, a Admission) (*Hold, error) {
 	case result.Failed == timely:
 		return nil, mandate.InvocationStale.Refuse("the invocation is too old by the ledger's clock; sign it again")
 	case result.Failed < fresh:
-		r := g.revocations[result.Failed-timely-1]
-		return nil, mandate.Revoked.RefuseAt(r.depth, "this service has revoked %s", r.what)
+		return nil, g.revocations[result.Failed-timely-1].refusal()
 	case result.Failed == fresh:
 		return nil, Replayed()
 	case result.Failed < firstMeter:

@@ -3,6 +3,7 @@ package ledger
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store"
@@ -80,6 +81,9 @@ func NewGrant(principalID, holder string, links []Link) *Grant {
 	}
 	return g
 }
+
+// NewID returns an id like a hold's, for a decision that has no hold.
+func (g *Grant) NewID(now time.Time) string { return newID(now, g.partition) }
 
 func (g *Grant) root() Link { return g.links[0] }
 func (g *Grant) leaf() Link { return g.links[len(g.links)-1] }

@@ -21,6 +21,7 @@ type Response struct {
 func (*Response) Error() string { return "the call's response is stored" }
 
 type repeatEvent struct {
+	ID             string       `json:"id"`
 	Code           mandate.Code `json:"code"`
 	InvocationHash string       `json:"invocation_hash,omitempty"`
 	PrincipalID    string       `json:"principal_id"`
@@ -63,7 +64,8 @@ func (h *Hold) repeat(ctx context.Context, found []byte) error {
 	if !spent {
 		return Replayed()
 	}
-	event := repeatEvent{refusal.Code, h.invocationHash, h.grant.principalID, earlier.ID, h.nonce, written{h.grant.partition, mark}}
+	refusal.Decision = h.record.ID
+	event := repeatEvent{refusal.Decision, refusal.Code, h.invocationHash, h.grant.principalID, earlier.ID, h.nonce, written{h.grant.partition, mark}}
 	if _, err := l.commit(event); err != nil {
 		return unrecorded(err)
 	}

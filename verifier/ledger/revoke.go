@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store"
 )
 
@@ -46,6 +47,29 @@ func (r Revocation) write() (store.Write, error) {
 func checkHash(s string) error {
 	if b, err := b64.Decode(s); err != nil || len(b) != 32 {
 		return fmt.Errorf("%w: %.60q is not a SHA-256 hash in 43 base64url characters", ErrInvalid, s)
+	}
+	return nil
+}
+
+func (r revocable) refusal() error {
+	return mandate.Revoked.RefuseAt(r.depth, "this service has revoked %s", r.what)
+}
+
+// CheckRevoked refuses a grant that holds something revoked, and changes nothing.
+// [Ledger.Admit] makes the same check by itself.
+func (l *Ledger) CheckRevoked(ctx context.Context, g *Grant) error {
+	keys := make([]string, len(g.revocations))
+	for i, r := range g.revocations {
+		keys[i] = r.key
+	}
+	values, err := l.store.Get(ctx, g.partition, keys...)
+	if err != nil {
+		return unavailable(err)
+	}
+	for i, value := range values {
+		if value != nil {
+			return g.revocations[i].refusal()
+		}
 	}
 	return nil
 }
