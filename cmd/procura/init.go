@@ -23,19 +23,29 @@ func initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Write a gateway's first configuration file",
 		Long: `Write a gateway's first configuration file, with comments, and beside it an admin
-token and the key of a test PID provider. Nothing that exists is overwritten.`,
-		Example: "  procura init --upstream http://127.0.0.1:9000\n  procura init --preset berlin-group --upstream https://core.bank.example",
-		Args:    cobra.NoArgs,
+token and the key of a test PID provider. Nothing that exists is overwritten.
+
+With --mcp or --mcp-command, the file lists a server's tools. The gateway starts
+only once you have stated each tool's amount, payee and owner.`,
+		Example: `  procura init --upstream http://127.0.0.1:9000
+  procura init --preset berlin-group --upstream https://core.bank.example
+  procura init --mcp http://127.0.0.1:9001/mcp
+  procura init --mcp-command -- node server.js`,
 	}
 	path := configFlag(cmd, gatewayFile)
 	var starter config.Starter
 	cmd.Flags().StringVar(&starter.Upstream, "upstream", "http://127.0.0.1:9000", "`URL` of the API to guard")
 	cmd.Flags().StringVar(&starter.Audience, "audience", "http://127.0.0.1:8080", "the `name` that agents sign for, usually the gateway's public origin")
 	presetName := cmd.Flags().String("preset", "", "write out the routes of a known `API`: "+strings.Join(preset.Names(), ", "))
+	draft := draftFlags(cmd)
+	cmd.MarkFlagsMutuallyExclusive("mcp", "mcp-command", "preset")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if u, err := url.Parse(starter.Upstream); err != nil || u.Host == "" {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if !isURL(starter.Upstream) {
 			return errors.New("--upstream must be a URL, such as http://127.0.0.1:9000")
+		}
+		if starter.Guarded, err = draft(*path, args); err != nil {
+			return err
 		}
 		if *presetName != "" {
 			if err := starter.UsePreset(*presetName); err != nil {
@@ -49,15 +59,23 @@ token and the key of a test PID provider. Nothing that exists is overwritten.`,
 		if err := writeStarter(*path, text); err != nil {
 			return err
 		}
-		if *presetName != "" {
-			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. List your payees and the upstream's credentials in it, then run:\n\n  procura check --config %s\n", *path, shellescape.Quote(*path))
-		}
 		if starter.Guarded == "" {
 			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Change its routes to match your API, then try it:\n\n%s", *path, tryIt(*path, starter.Audience))
+			return nil
 		}
+		todo := "State each tool's amount, payee and owner"
+		if *presetName != "" {
+			todo = "List your payees and the upstream's credentials"
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. %s in it, then run:\n\n  procura check --config %s\n", *path, todo, shellescape.Quote(*path))
 		return nil
 	}
 	return cmd
+}
+
+func isURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Host != ""
 }
 
 func writeStarter(path, text string) error {

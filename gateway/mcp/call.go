@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"sync/atomic"
+	"sync"
 
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/mandate/binding"
@@ -24,7 +24,7 @@ type call struct {
 	ctx      context.Context
 	tool     *tool
 	verified *verifier.Verified
-	settled  atomic.Bool
+	settling sync.Once
 }
 
 // isOwed reports whether the outcome is needed even after the client has gone.
@@ -33,14 +33,14 @@ func (c *call) isOwed() bool {
 }
 
 func (c *call) settle(result ledger.Result) {
-	if c == nil || c.settled.Swap(true) {
+	if c == nil {
 		return
 	}
 	if result.Outcome == ledger.OutcomeUnknown && !c.tool.movesMoney() {
 		// There is nothing for an operator to reconcile, and its idem stays used.
 		result.Outcome, result.Accepted = ledger.Executed, false
 	}
-	c.tool.operation.Settle(c.ctx, c.verified, result)
+	c.settling.Do(func() { c.tool.operation.Settle(c.ctx, c.verified, result) })
 }
 
 // fail settles a request that got no response, and returns what to tell the

@@ -40,7 +40,8 @@ var (
 		"params": {"_meta": {binding.MetaAuthorization: nil, metaCapabilities: {"extensions": nil}}, "notifications": nil},
 		"result": {"_meta": nil},
 	}
-	serverShape = shape{
+	byteOrderMark = []byte("\ufeff")
+	serverShape   = shape{
 		"params": {"_meta": nil},
 		"result": {"_meta": nil, "capabilities": {"extensions": nil}, "task": nil},
 		"error":  nil,
@@ -69,7 +70,7 @@ func (m *message) isStateless() bool { return m.meta.text(metaVersion) >= statel
 
 // readServerMessage returns nil for what is no JSON-RPC message.
 func readServerMessage(data []byte) *message {
-	o, err := readObject(data, serverShape, lenient...)
+	o, err := readObject(bytes.TrimPrefix(data, byteOrderMark), serverShape, lenient...)
 	if err != nil || o.get("method") == nil && o.get("result") == nil && o.get("error") == nil {
 		return nil
 	}

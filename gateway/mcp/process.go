@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -39,6 +40,9 @@ func findProgram(command Command) (p program, err error) {
 		return p, setting("/command", "must list a program and its arguments, such as [node, server.js]")
 	}
 	p = program{path: command.Args[0], dir: command.Dir, args: command.Args, env: []string{}}
+	if info, err := os.Stat(cmp.Or(p.dir, ".")); err != nil || !info.IsDir() {
+		return p, setting("/dir", p.dir+" is not a folder")
+	}
 	if strings.Contains(p.path, "/") && !filepath.IsAbs(p.path) {
 		if p.path, err = filepath.Abs(filepath.Join(p.dir, p.path)); err != nil {
 			return p, err

@@ -14,26 +14,28 @@ import (
 
 // Stdio has the settings of an upstream that is an MCP server on stdio.
 type Stdio struct {
-	Command     []string          `json:"command"`
-	Env         map[string]string `json:"env"`
-	MaxSessions int               `json:"max_sessions"`
-	IdleTimeout time.Duration     `json:"idle_timeout"`
+	Command []string          `json:"command"`
+	Env     map[string]string `json:"env"`
+	// Dir is the file's folder by default.
+	Dir         string        `json:"dir"`
+	MaxSessions int           `json:"max_sessions"`
+	IdleTimeout time.Duration `json:"idle_timeout"`
 }
 
-// Commands returns the upstreams that have a command. Each runs in the file's folder.
+// Commands returns the upstreams that have a command.
 func (g *Gateway) Commands() (map[string]mcp.Command, error) {
 	commands := map[string]mcp.Command{}
 	for _, name := range slices.Sorted(maps.Keys(g.Upstreams)) {
 		u, pointer := g.Upstreams[name], "/upstreams/"+name
 		switch {
-		case u.Command == nil && (u.Env != nil || u.MaxSessions != 0 || u.IdleTimeout != 0):
-			return nil, g.File.Errorf(pointer, "env, max_sessions and idle_timeout go only with command")
+		case u.Command == nil && (u.Env != nil || u.Dir != "" || u.MaxSessions != 0 || u.IdleTimeout != 0):
+			return nil, g.File.Errorf(pointer, "env, dir, max_sessions and idle_timeout go only with command")
 		case u.Command == nil:
 		case u.hasHTTPSettings():
 			return nil, g.File.Errorf(pointer+"/command", "excludes url and the settings that go with it; a server on stdio takes its secrets from env")
 		default:
 			commands[name] = mcp.Command{
-				Args: u.Command, Env: u.Env, Dir: g.File.Dir(),
+				Args: u.Command, Env: u.Env, Dir: g.File.Path(u.Dir),
 				Timeout: u.Timeout, MaxSessions: u.MaxSessions, IdleTimeout: u.IdleTimeout,
 			}
 		}

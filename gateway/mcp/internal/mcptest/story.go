@@ -112,7 +112,7 @@ func (w *World) listing(c *Client) {
 	if _, err := c.CallTool(t.Context(), &sdk.CallToolParams{Name: "secret"}); err == nil || !strings.Contains(err.Error(), "not offered") {
 		t.Errorf("an unlisted tool gave %v", err)
 	}
-	if _, err := c.ListPrompts(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "not offered") {
+	if _, err := c.ListPrompts(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "prompts/list") {
 		t.Errorf("an unlisted method gave %v", err)
 	}
 	about := w.Pay(1, "", "")
