@@ -49,6 +49,7 @@ configuration.`,
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(versionCommand())
+	root.AddCommand(demoCommand(), sandboxCommand())
 	root.AddCommand(vectorsCommand())
 	root.AddCommand(callCommand(), mandateCommand())
 	root.AddCommand(gatewayCommand(), initCommand(), checkCommand(), explainCommand())

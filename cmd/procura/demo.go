@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/procura/procura/sandbox/scenario"
+)
+
+func demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "See the whole story in a few seconds, with no set-up",
+		Long: `See the whole story in a few seconds, with no set-up: a person approves a mandate,
+and an agent pays, is tricked, delegates, runs out of budget and is revoked.
+
+Everything runs inside this process, and no file is left behind. Exit status 1
+means that a decision was not the expected one.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			out := cmd.OutOrStdout()
+			fmt.Fprint(out, `Procura lets an AI agent act only inside a mandate that a person approved.
+The people, the bank and the money below are invented. The OpenID4VP exchange,
+the signatures, the gateway, the ledger and the audit log are real.
+`)
+			options := scenario.Options{Each: storyteller(cmd).Print}
+			if isTerminal() {
+				options.Pause = 120 * time.Millisecond
+			}
+			outliveReader()
+			if scenario.Demo.Run(cmd.Context(), options) != nil {
+				return errTallied
+			}
+			fmt.Fprintf(out, `
+To watch it in a browser, or with your own assistant:
+
+  procura sandbox
+
+To put the gateway before your own API, and try it with a test mandate:
+
+  procura init --upstream http://127.0.0.1:9000
+%s`, tryIt(gatewayFile, "http://127.0.0.1:8080"))
+			return nil
+		},
+	}
+}
+
+func isTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) }
+
+func storyteller(cmd *cobra.Command) *scenario.Terminal {
+	return &scenario.Terminal{Out: cmd.OutOrStdout(), Colour: isTerminal() && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+// outliveReader lets a story delete its audit folder even when piped into head.
+func outliveReader() { signal.Ignore(syscall.SIGPIPE) }
