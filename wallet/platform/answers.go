@@ -92,8 +92,9 @@ func (p *Platform) answer(w http.ResponseWriter, request *http.Request) (private
 	}
 	if err != nil {
 		// Wallets show people little, so this line is how an operator learns why.
-		refusal := mandate.AsRefusal(err)
-		p.config.Logger.Info("a wallet's answer was not accepted", "mandate", r.Mandate.ID, "code", refusal.Code, "detail", refusal.Detail)
+		if refusal := mandate.AsRefusal(err); p.complaints.Allow() {
+			p.config.Logger.Info("a wallet's answer was not accepted", "mandate", r.Mandate.ID, "code", refusal.Code, "detail", refusal.Detail)
+		}
 		return "", err
 	}
 	return p.approve(ctx, r, invited.requestID(), approval)

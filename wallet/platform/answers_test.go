@@ -147,6 +147,18 @@ func TestFaultyAnswersCostNothingAndLeaveTheRequestOpen(t *testing.T) {
 	f.expect(ticket, api.Approved)
 }
 
+func TestNonsenseCannotFloodTheLog(t *testing.T) {
+	f := newFixture(t)
+	uri, start := requestURI(f.ask())+"/response", time.Now()
+	for range 200 {
+		f.post(uri, "")
+	}
+	allowed := len(f.instances) * (21 + int(time.Since(start).Seconds()))
+	if lines := strings.Count(f.log.String(), "\n"); lines == 0 || lines > allowed {
+		t.Errorf("%d lines were logged, want 1 to %d", lines, allowed)
+	}
+}
+
 func TestRevokedPID(t *testing.T) {
 	f := newFixture(t)
 	ticket := f.ask()

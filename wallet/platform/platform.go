@@ -18,6 +18,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/internal/httpapi"
 	"github.com/procura/procura/internal/loopback"
@@ -63,6 +65,8 @@ type Platform struct {
 	requester *wallet.Requester
 	lists     *statuslist.Publisher
 	routes    *http.ServeMux
+	// complaints bounds the log lines that callers can cause.
+	complaints *rate.Limiter
 }
 
 var (
@@ -92,7 +96,7 @@ func New(config Config) (*Platform, error) {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	config.Wallet.Host, config.Wallet.Now = public.Hostname(), config.Now
 
-	p := &Platform{config: config, prefix: public.Path}
+	p := &Platform{config: config, prefix: public.Path, complaints: rate.NewLimiter(1, 20)}
 	if p.requester, err = wallet.New(config.Wallet); err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func (p *Platform) problem(r *http.Request, err error) *httpapi.Problem {
 		problem.Code, problem.Detail = refusal.Code.Lower(), "the PID's revocation cannot be checked now; answer again later"
 		err = errors.Join(err, refusal.Cause)
 	}
-	if r.Context().Err() == nil {
+	if r.Context().Err() == nil && p.complaints.Allow() {
 		// The pattern, since the path can hold a secret.
 		p.config.Logger.Error("a call failed", "route", r.Pattern, "error", err)
 	}
