@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -106,6 +107,19 @@ func (s *site) ask(purpose string) *api.Ticket {
 		Counterparties: []string{"water.example", strings.Repeat("long", 15) + ".example"},
 		Limits:         &mandate.Limits{Currency: "EUR", PerOperation: new(int64(150_00)), Total: new(int64(300_00))},
 	}.For(identity.NewKey().Public()))))
+}
+
+func (s *site) browse(method, uri string) string {
+	s.t.Helper()
+	response, err := (&http.Client{Transport: s.agents.Transport}).Do(must(http.NewRequestWithContext(s.t.Context(), method, uri, nil)))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		s.t.Fatalf("%s %s: %s", method, uri, response.Status)
+	}
+	return string(must(io.ReadAll(response.Body)))
 }
 
 // node runs a script with the wallet's key and trust as its last arguments.

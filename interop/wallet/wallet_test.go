@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"image"
 	"image/color"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -82,11 +81,8 @@ routes:
 		t.Fatalf("paying: %v\n%s", err, output)
 	}
 
-	revocation := must((&http.Client{Transport: s.agents.Transport}).Post(approval.RedirectURI+"/revoke", "", nil))
+	s.browse(http.MethodPost, approval.RedirectURI+"/revoke")
 	revoked := time.Now()
-	if revocation.Body.Close(); revocation.StatusCode != http.StatusOK {
-		t.Fatalf("revoking: %s", revocation.Status)
-	}
 	// Judged by when each payment began, so that a slow machine cannot fail it.
 	for {
 		began, before := time.Since(revoked), paid.Load()
@@ -155,9 +151,7 @@ func TestWhatWasAcknowledgedSurvivesKill(t *testing.T) {
 	}
 	must(0, s.admin.Revoke(t.Context(), a.Mandate.ID))
 	crash()
-	response := must((&http.Client{Transport: s.agents.Transport}).Get(a.RedirectURI + "/state"))
-	defer response.Body.Close()
-	if state := string(must(io.ReadAll(response.Body))); !strings.Contains(state, "revoked") {
+	if state := s.browse(http.MethodGet, a.RedirectURI+"/state"); !strings.Contains(state, "revoked") {
 		t.Errorf("the mandate is %s", state)
 	}
 
