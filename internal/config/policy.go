@@ -2,8 +2,6 @@ package config
 
 import (
 	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 
 	"github.com/procura/procura/internal/textfile"
@@ -47,16 +45,9 @@ func (g *Gateway) OpenPolicy() (rules verifier.Policy, digest string, err error)
 }
 
 func (g *Gateway) openOPA() (verifier.Policy, error) {
-	roots, err := g.certificates("/policy/tls_ca", g.Policy.TLSCA)
+	config, err := g.clientTLS("/policy", g.Policy.TLSCA)
 	if err != nil {
 		return nil, err
-	}
-	config := new(tls.Config)
-	if roots != nil {
-		config.RootCAs = x509.NewCertPool()
-		for _, root := range roots {
-			config.RootCAs.AddCert(root)
-		}
 	}
 	opa, err := policy.NewOPA(g.Policy.OPA, config)
 	if err != nil {

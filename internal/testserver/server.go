@@ -1,5 +1,5 @@
-// Package testserver runs real Redis and Postgres servers on loopback for
-// tests. Each is stopped, and its folder removed, when its test ends.
+// Package testserver runs real Redis, Postgres, OPA and nginx servers on loopback
+// for tests. Each is stopped, and its folder removed, when its test ends.
 package testserver
 
 import (
