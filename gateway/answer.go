@@ -8,6 +8,7 @@ import (
 
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
+	"github.com/procura/procura/receipt"
 	"github.com/procura/procura/verifier"
 	"github.com/procura/procura/verifier/ledger"
 )
@@ -162,8 +163,12 @@ func (a *answer) send(whole bool) {
 		delete(header, binding.HeaderOutcome)
 		delete(header, binding.HeaderReplay)
 		delete(header, HeaderDecision)
+		delete(header, receipt.Header)
 		if a.call != nil {
 			header[HeaderDecision] = []string{a.call.ID()}
+			if signed := a.operation.Receipt(a.call, a.result.Outcome); signed != "" {
+				header.Set(receipt.Header, signed)
+			}
 		}
 	}
 	a.client.WriteHeader(a.status)
@@ -187,7 +192,7 @@ func (a *answer) fail(result ledger.Result, refusal *mandate.Refusal) {
 	if a.call != nil {
 		a.operation.Settle(a.ctx, a.call, result)
 		if !a.inShadow() {
-			refusal.Decision = a.call.ID()
+			refusal.Decision, refusal.Receipt = a.call.ID(), a.operation.Receipt(a.call, result.Outcome)
 		}
 	}
 	refuse(a.client, refusal)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
+	"github.com/procura/procura/receipt"
 	"github.com/procura/procura/verifier"
 	"github.com/procura/procura/verifier/ledger"
 )
@@ -80,6 +81,9 @@ func refuse(w http.ResponseWriter, refusal *mandate.Refusal) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	if refusal.Decision != "" {
 		header.Set(HeaderDecision, refusal.Decision)
+	}
+	if refusal.Receipt != "" {
+		header.Set(receipt.Header, refusal.Receipt)
 	}
 	if stored, ok := errors.AsType[*ledger.Response](refusal); ok {
 		header.Set(binding.HeaderReplay, "true")

@@ -102,6 +102,8 @@ type Attempt struct {
 	// Authenticated says that the caller brought credentials of its own, which
 	// the service behind the guard will check.
 	Authenticated bool
+	// Receipt says that the caller asked for one.
+	Receipt bool
 }
 
 // Read says what a call would do, without deciding on it.
@@ -117,7 +119,7 @@ func (o *Operation) Decide(ctx context.Context, attempt Attempt, reading binding
 		Chain: attempt.Chain, ChainHeader: attempt.ChainHeader, Invocation: attempt.Invocation,
 		Audience: o.terms.Audience, Call: reading.Call,
 		Route: o.target.Name, Method: attempt.Method, Path: attempt.Path,
-		Timeout: o.target.Timeout, RequireTotal: !o.terms.Unlimited,
+		Timeout: o.target.Timeout, RequireTotal: !o.terms.Unlimited, Receipt: attempt.Receipt,
 	}
 	if len(reading.PayeeAccounts) > 0 {
 		request.Payee = func(ctx context.Context) (string, error) { return o.guard.payee(ctx, reading.PayeeAccounts) }

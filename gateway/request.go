@@ -90,7 +90,7 @@ func (q *request) readAuthorization(header http.Header) error {
 		return mandate.MalformedAuthorization.Refuse("%s must be a compact JWS", binding.HeaderInvocation)
 	}
 	q.attempt.ChainHeader, q.attempt.Invocation = chain[0], invocation[0]
-	q.attempt.Authenticated = header.Get("Authorization") != ""
+	q.attempt.Authenticated, q.attempt.Receipt = header.Get("Authorization") != "", prefersReceipt(header)
 	return nil
 }
 

@@ -22,6 +22,8 @@ type Refusal struct {
 	// Decision is the id of the refusal's own record in the audit log. It is
 	// empty if the refusal was only counted.
 	Decision string
+	// Receipt is the signed receipt, if the caller asked for one and gets it.
+	Receipt string
 }
 
 // Refuse returns a refusal with this code and a formatted detail.

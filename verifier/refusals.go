@@ -10,6 +10,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/procura/procura/audit"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier/ledger"
 )
@@ -96,34 +97,41 @@ func (r *refusalLog) earlier(call *Verified) (mandate.Code, bool) {
 	return r.refused.GetIfPresent(call.signed)
 }
 
-// record sets the refusal's Decision if it gets a record of its own.
-func (r *refusalLog) record(call *Verified, refusal *mandate.Refusal) {
+// record sets the refusal's Decision if it gets a record of its own. For a
+// receipt it waits until that is durable, and returns where it is.
+func (r *refusalLog) record(call *Verified, refusal *mandate.Refusal) (at audit.Position) {
 	switch refusal.Code {
 	case mandate.IdempotencyConflict, mandate.IdempotencyInProgress, mandate.IdempotencyUnresolved, mandate.AlreadyExecuted:
-		if r.prefix == "" {
-			return // The real ledger logs these, with the nonce that they spend.
+		if r.prefix == "" && call.receipts == nil {
+			return at // The real ledger logs these, with the nonce that they spend.
 		}
 	case mandate.Replay:
 		_, _ = r.refused.Set(call.signed, refusal.Code)
 		fallthrough
 	case mandate.RateLimited:
 		r.count(call.request.Route, refusal.Code)
-		return
+		return at
 	}
 	if _, first := r.refused.SetIfAbsent(call.signed, refusal.Code); !first {
 		r.count(call.request.Route, refusal.Code)
-		return
+		return at
 	}
-	if call.hold != nil {
+	switch {
+	case refusal.Decision != "":
+	case call.hold != nil:
 		refusal.Decision = call.hold.ID()
-	} else {
+	default:
 		refusal.Decision = call.grant.ledger.NewID(call.time)
 	}
 	event := newDecisionEvent(r.prefix+"refusal", refusal.Decision, call)
 	if event.Code = refusal.Code; refusal.At != mandate.NoDepth {
 		event.At = &refusal.At
 	}
-	r.ledger.Trail(event)
+	if call.receipts == nil {
+		r.ledger.Trail(event)
+		return at
+	}
+	return r.ledger.Attest(event)
 }
 
 func (r *refusalLog) count(route string, code mandate.Code) {

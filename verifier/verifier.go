@@ -9,8 +9,11 @@ package verifier
 import (
 	"cmp"
 	"context"
+	"crypto"
 	"errors"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/mandate"
@@ -43,6 +46,8 @@ type Config struct {
 	WithoutIdempotency bool
 	// Policy has the last word on each call that would be allowed.
 	Policy Policy
+	// ReceiptKey, if set, signs a receipt for each authentic call that asks for one.
+	ReceiptKey crypto.Signer
 
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
@@ -60,10 +65,11 @@ var ErrDenied = errors.New("denied by policy")
 
 // A Verifier is safe for concurrent use.
 type Verifier struct {
-	config   Config
-	chains   *chainCache
-	rates    *rateLimits
-	refusals *refusalLog
+	config          Config
+	chains          *chainCache
+	rates           *rateLimits
+	refusals        *refusalLog
+	countedReceipts *rate.Limiter
 	// shadow, if set, admits calls in place of the ledger.
 	shadow *ledger.Ledger
 }
@@ -73,7 +79,10 @@ func New(config Config) *Verifier {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	return &Verifier{config: config, chains: newChainCache(), rates: newRateLimits(config.Rate), refusals: newRefusalLog(config.Ledger)}
+	return &Verifier{
+		config: config, chains: newChainCache(), rates: newRateLimits(config.Rate), refusals: newRefusalLog(config.Ledger),
+		countedReceipts: rate.NewLimiter(countedReceiptsPerSecond, countedReceiptsPerSecond),
+	}
 }
 
 // Close writes the last count of refusals to the audit log.
@@ -102,6 +111,8 @@ type Request struct {
 	Timeout time.Duration
 	// RequireTotal refuses to move money under a root that has no total.
 	RequireTotal bool
+	// Receipt says that the caller asked for one.
+	Receipt bool
 
 	// Payee, if set, looks up the call's counterparty in place of Call's. It is
 	// asked only about authentic calls, so it may use the network.
@@ -121,10 +132,13 @@ func (v *Verifier) Verify(ctx context.Context, request Request) (*Verified, erro
 		v.refusals.count(request.Route, refusal.Code)
 		return nil, refusal
 	}
+	if request.Receipt && v.config.ReceiptKey != nil && v.shadow == nil {
+		call.receipts = &v.config
+	}
 	if err := v.authorize(ctx, call); err != nil {
 		// A copy, since a policy or an owner check may return one value to many calls.
 		refusal := *mandate.AsRefusal(err)
-		v.refusals.record(call, &refusal)
+		v.attachReceipt(call, &refusal, v.refusals.record(call, &refusal))
 		return nil, &refusal
 	}
 	if v.shadow != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/internal/keyref"
+	"github.com/procura/procura/receipt"
 )
 
 func auditCommand() *cobra.Command {
@@ -19,28 +20,39 @@ func auditCommand() *cobra.Command {
 
 func auditVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "verify DIR --key PUBLIC [--head FILE]",
+		Use:   "verify DIR --key PUBLIC [--head FILE] [--receipt FILE]",
 		Short: "Check a log's hash chain and signed checkpoints",
 		Long: `Check a log's hash chain and signed checkpoints. The log may be in use.
 
 A log that was cut short still verifies by itself. To catch that, keep what
-"procura audit head" prints somewhere else, and pass it as --head.`,
+"procura audit head" prints somewhere else, and pass it as --head. A receipt
+serves too: the log must hold the record that it names.`,
 		Example: `  procura audit verify audit --key audit.public.jwk
-  procura audit verify audit --key old.jwk --key new.jwk --head monday.json`,
+  procura audit verify audit --key old.jwk --key new.jwk --head monday.json
+  procura audit verify audit --key audit.jwk --receipt receipt.jws --receipt-key receipts.jwk`,
 		Args: cobra.MatchAll(cobra.ExactArgs(1), isFolder),
 	}
 	keyRefs := cmd.Flags().StringArray("key", nil, "a `key` that signed the log: PEM, JWK, certificate or pkcs11: URI (repeatable)")
 	headFile := cmd.Flags().String("head", "", "a `file` with an earlier checkpoint, which the log must still reach")
+	receiptFiles := cmd.Flags().StringArray("receipt", nil, "a `file` with a receipt, whose record the log must hold (repeatable)")
+	receiptKeys := cmd.Flags().StringArray("receipt-key", nil, "a `key` that signed the receipts (repeatable; default: those of --key)")
 	asJSON := jsonFlag(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("key"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var opts audit.VerifyOptions
-		for _, ref := range *keyRefs {
-			key, err := keyref.Public(ref)
-			if err != nil {
-				return err
-			}
-			opts.Keys = append(opts.Keys, key)
+		if opts.Keys, err = publicKeys(*keyRefs); err != nil {
+			return err
+		}
+		if len(*receiptKeys) == 0 {
+			receiptKeys = keyRefs
+		}
+		receipts, err := loadReceipts(*receiptFiles, *receiptKeys)
+		if err != nil {
+			return err
+		}
+		witness := receipt.NewWitness(receipts...)
+		if len(receipts) > 0 {
+			opts.Each = witness.See
 		}
 		// An unset variable in a script must not switch the check off.
 		if cmd.Flags().Changed("head") {
@@ -52,10 +64,18 @@ A log that was cut short still verifies by itself. To catch that, keep what
 		if err != nil {
 			return failure{err}
 		}
+		for i, r := range receipts {
+			if err := witness.Check(r, summary); err != nil {
+				return failure{fmt.Errorf("receipt %s: %w", (*receiptFiles)[i], err)}
+			}
+		}
 		if *asJSON {
 			return printJSON(cmd, summary)
 		}
 		printAuditSummary(cmd.OutOrStdout(), summary, opts.Head)
+		for i, r := range receipts {
+			printReceipt(cmd.OutOrStdout(), (*receiptFiles)[i], r)
+		}
 		return nil
 	}
 	return cmd

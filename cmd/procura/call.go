@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -16,14 +17,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/agent"
+	"github.com/procura/procura/internal/fsync"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
+	"github.com/procura/procura/receipt"
 )
 
 type callFlags struct {
 	holder              agentFlags
 	request             requestFlags
-	audience            string
+	audience, receipt   string
 	action, payee, idem string
 	amount, currency    string
 	timeout             time.Duration
@@ -64,6 +67,7 @@ Exit status 1 means a refusal, no answer, or a status other than 2xx.`,
 	flags.StringVar(&f.amount, "amount", "", "the `amount` that it moves, such as 42.50")
 	flags.StringVar(&f.currency, "currency", "", "ISO 4217 `code` of the amount (default: the mandate's)")
 	flags.StringVar(&f.idem, "idem", "", "the `idem` of an earlier attempt at the same call")
+	flags.StringVar(&f.receipt, "receipt", "", "ask for a signed receipt, and save it in this new `file`")
 	flags.DurationVar(&f.timeout, "timeout", 2*time.Minute, "how long to keep trying")
 	f.asJSON = jsonFlag(cmd)
 	requireFlags(cmd, "action")
@@ -83,6 +87,12 @@ func (f *callFlags) run(cmd *cobra.Command, address string) error {
 	if err != nil {
 		return err
 	}
+	if f.receipt != "" {
+		if _, err := os.Stat(f.receipt); err == nil {
+			return fmt.Errorf("--receipt %s exists already; name a new file", f.receipt)
+		}
+		req.Header.Add("Prefer", receipt.Preference)
+	}
 	if call.Idem = call.IdemFor(req); call.Idem != "" {
 		fmt.Fprintf(cmd.ErrOrStderr(), "To retry this call without running it twice, add: --idem %s\n", call.Idem)
 	}
@@ -96,7 +106,19 @@ func (f *callFlags) run(cmd *cobra.Command, address string) error {
 		return explainUnanswered(err)
 	}
 	defer resp.Body.Close()
+	if f.receipt != "" {
+		saveReceipt(cmd, f.receipt, resp.Header.Get(receipt.Header))
+	}
 	return f.report(cmd, resp, call.Idem)
+}
+
+// saveReceipt never fails the command, whose status must tell whether the call ran.
+func saveReceipt(cmd *cobra.Command, path, signed string) {
+	if signed == "" {
+		fmt.Fprintln(cmd.ErrOrStderr(), "The service sent no receipt.")
+	} else if err := fsync.WriteNew(path, []byte(signed+"\n")); err != nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "The receipt could not be saved (%v). It is:\n%s\n", err, printable(signed))
+	}
 }
 
 func (f *callFlags) describe(cmd *cobra.Command, holder *agent.Agent) (call agent.Call, err error) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/procura/procura/internal/config"
 	"github.com/procura/procura/internal/daemon"
-	"github.com/procura/procura/internal/keyref"
 	"github.com/procura/procura/verifier/ledger"
 )
 
@@ -66,12 +65,8 @@ Calls whose outcome the logs do not show stay counted, as unknown.`,
 			return err
 		}
 		opts := ledger.RecoverOptions{Dirs: dirs, Without: *without}
-		for _, ref := range *keyRefs {
-			key, err := keyref.Public(ref)
-			if err != nil {
-				return err
-			}
-			opts.Keys = append(opts.Keys, key)
+		if opts.Keys, err = publicKeys(*keyRefs); err != nil {
+			return err
 		}
 		report, err := daemon.RecoverLedger(cmd.Context(), settings, opts)
 		if err != nil {

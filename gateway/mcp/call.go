@@ -32,22 +32,28 @@ func (c *call) isOwed() bool {
 	return c != nil && (c.tool.movesMoney() || c.verified.Invocation().Idem != "")
 }
 
-func (c *call) settle(result ledger.Result) {
+// settle returns the call's receipt, if it gets one.
+func (c *call) settle(result ledger.Result) (signed string) {
 	if c == nil {
-		return
+		return ""
 	}
+	outcome := result.Outcome
 	if result.Outcome == ledger.OutcomeUnknown && !c.tool.movesMoney() {
 		// There is nothing for an operator to reconcile, and its idem stays used.
 		result.Outcome, result.Accepted = ledger.Executed, false
 	}
-	c.settling.Do(func() { c.tool.operation.Settle(c.ctx, c.verified, result) })
+	c.settling.Do(func() {
+		c.tool.operation.Settle(c.ctx, c.verified, result)
+		signed = c.tool.operation.Receipt(c.verified, outcome)
+	})
+	return signed
 }
 
 // fail settles a request that got no response, and returns what to tell the
 // client. c may be nil.
 func (c *call) fail(outcome ledger.Outcome, reason string) *fault {
-	c.settle(ledger.Result{Outcome: outcome, Reason: reason})
-	f := newFault(http.StatusOK, CodeNoAnswer, "the server gave no answer and the call may have run; retry only with the same idem")
+	f := newFault(http.StatusOK, CodeNoAnswer, "the server gave no answer and the call may have run; retry only with the same idem").
+		withReceipt(c.settle(ledger.Result{Outcome: outcome, Reason: reason}))
 	switch {
 	case outcome == ledger.NotExecuted:
 		f.Code, f.Message = CodeNotRun, "the server could not be reached, so the request did not run; try again later"
@@ -62,7 +68,9 @@ func (c *call) fail(outcome ledger.Outcome, reason string) *fault {
 func (c *call) conclude(answer *message, status int) *fault {
 	result := answer.child("result")
 	if result == nil || answer.has("error") {
-		c.settle(judgeError(answer, status))
+		if signed := c.settle(judgeError(answer, status)); signed != "" && answer.child("error") != nil && !answer.child("error").has("data") {
+			answer.child("error").set("data", receiptData(signed))
+		}
 		return nil
 	}
 	kind := result.text("resultType")
@@ -93,16 +101,17 @@ func (c *call) conclude(answer *message, status int) *fault {
 		(verdict.Outcome == ledger.Executed || verdict.Outcome == ledger.OutcomeUnknown && !c.tool.movesMoney()) {
 		verdict.Response = &ledger.Response{Body: result.bytes()}
 	}
-	c.settle(verdict)
+	signed := c.settle(verdict)
+	putReceipt(result, signed)
 
 	switch {
 	case complete, asks && !c.tool.sealed:
 		return nil
 	case verdict.Outcome == ledger.NotExecuted:
-		return newFault(http.StatusOK, CodeNotRun, "the tool answered with %.32q, which is not allowed under a mandate; the call did not run", kind)
+		return newFault(http.StatusOK, CodeNotRun, "the tool answered with %.32q, which is not allowed under a mandate; the call did not run", kind).withReceipt(signed)
 	}
 	return newFault(http.StatusOK, CodeNoAnswer,
-		"the tool answered with %.32q, which is not allowed under a mandate; the call may have run, so retry only with the same idem", kind)
+		"the tool answered with %.32q, which is not allowed under a mandate; the call may have run, so retry only with the same idem", kind).withReceipt(signed)
 }
 
 // judge applies the tool's rules, which see only the members they point into,

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/mandate/binding"
+	"github.com/procura/procura/receipt"
 )
 
 const (
@@ -57,6 +58,7 @@ type message struct {
 	params, meta *object
 	// authorization has been taken out of meta, so that it cannot be forwarded.
 	authorization *object
+	wantsReceipt  bool
 }
 
 func newMessage(o *object) *message {
@@ -92,7 +94,7 @@ func readClientMessage(data []byte) (*message, *fault) {
 		}
 		return &message{id: m.id}, f
 	}
-	m.authorization = m.meta.child(binding.MetaAuthorization)
+	m.authorization, m.wantsReceipt = m.meta.child(binding.MetaAuthorization), string(m.meta.get(receipt.MetaKey)) == "true"
 	stripMeta(m.params)
 	stripMeta(m.child("result"))
 	return m, nil
@@ -195,7 +197,7 @@ func idKey(id []byte) string {
 func stripMeta(parent *object) {
 	meta := parent.child("_meta")
 	meta.removeIf(func(name []byte) bool {
-		return bytes.EqualFold(name[:min(len(name), len(binding.MetaPrefix))], []byte(binding.MetaPrefix))
+		return string(name) == receipt.MetaKey || bytes.EqualFold(name[:min(len(name), len(binding.MetaPrefix))], []byte(binding.MetaPrefix))
 	})
 	if meta.changed() && meta.isEmpty() {
 		parent.remove("_meta")

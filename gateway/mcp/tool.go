@@ -121,7 +121,7 @@ func (t *tool) admit(ctx context.Context, m *message, authenticated bool) (c *ca
 	if err != nil {
 		return nil, t.deny(m, t.guard.Refused(t.label, err)), ""
 	}
-	attempt.Authenticated = authenticated
+	attempt.Authenticated, attempt.Receipt = authenticated, m.wantsReceipt
 	verified, refusal := t.operation.Decide(ctx, attempt, reading)
 	if refusal != nil {
 		return nil, t.deny(m, refusal), refusal.Decision
@@ -164,6 +164,7 @@ func (t *tool) deny(m *message, refusal *mandate.Refusal) []byte {
 			result.open("structuredContent").set("plenipo", decision)
 		}
 	}
+	putReceipt(result, refusal.Receipt)
 	if m.isStateless() {
 		result.set("resultType", []byte(`"complete"`))
 	}

@@ -22,6 +22,7 @@ type Gateway struct {
 	RouteEntries []RouteEntry        `json:"routes"`
 	MCP          []mcp.Server        `json:"mcp"`
 	Policy       *Policy             `json:"policy"`
+	Receipts     *Receipts           `json:"receipts"`
 	Log          Log                 `json:"log"`
 	// ShadowStore is the folder of the ledger that routes in shadow mode spend in.
 	ShadowStore string `json:"shadow_store"`
@@ -38,6 +39,11 @@ type Gateway struct {
 type Admin struct {
 	Listener
 	TokenFile string `json:"token_file"`
+}
+
+// Receipts names the key that signs them.
+type Receipts struct {
+	Key string `json:"key"`
 }
 
 // An Upstream is a service behind the gateway.

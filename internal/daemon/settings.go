@@ -114,6 +114,11 @@ func (s *settings) prepareVerification(logger *slog.Logger, running *settings) (
 
 	s.verification = s.trust.config
 	s.verification.Rate = *c.Rate
+	if c.Receipts != nil {
+		if s.verification.ReceiptKey, err = c.Signer("/receipts/key", c.Receipts.Key); err != nil {
+			return err
+		}
+	}
 	if s.verification.Policy, s.policyDigest, err = c.OpenPolicy(); err != nil {
 		return err
 	}

@@ -190,6 +190,20 @@ func (l *Ledger) commit(event audit.Event) (audit.Position, error) {
 	return at, err
 }
 
+// Attest is [Ledger.Trail] for an event whose place someone will rely on. It waits
+// for the disk, and returns the zero position if the event did not get there.
+func (l *Ledger) Attest(event audit.Event) audit.Position {
+	if l.log == nil {
+		return audit.Position{}
+	}
+	at, err := l.log.Commit(event)
+	if err != nil {
+		return audit.Position{}
+	}
+	l.journal.lastSeq.Store(at.Seq)
+	return at
+}
+
 // Trail adds an event to the ledger's audit log, if it has one, without waiting
 // for the disk. It suits what a crash may lose without loosening any limit.
 func (l *Ledger) Trail(event audit.Event) {

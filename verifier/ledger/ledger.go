@@ -115,6 +115,9 @@ func Open(ctx context.Context, s store.Store, opts Options) (*Ledger, error) {
 	return l, nil
 }
 
+// ID is this gateway's name in the ledger, and that of its audit log.
+func (l *Ledger) ID() string { return l.id }
+
 // Err returns nil if, when last looked at, the whole ledger could admit calls.
 // It is at most about a second old.
 func (l *Ledger) Err() error { return *l.health.Load() }

@@ -1,0 +1,42 @@
+package mcp_test
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/procura/procura/receipt"
+	"github.com/procura/procura/sandbox/identity"
+	"github.com/procura/procura/verifier"
+)
+
+func TestReceipts(t *testing.T) {
+	key, found := identity.NewKey(), regexp.MustCompile(`"procura/receipt":"([^"]*)"`)
+	const forged = `{"content":[],"_meta":{"procura/receipt":"the server's own"}}`
+	for want, tc := range map[string]struct {
+		cents  int64
+		server script
+	}{
+		"ALLOW executed":           {1, answering(forged)},
+		"ALLOW unknown":            {1, func(http.ResponseWriter, *http.Request, string) { panic(http.ErrAbortHandler) }},
+		"DENY LIMIT_PER_OPERATION": {101_00, answering(forged)},
+	} {
+		r := newRig(t)
+		r.Guard.Verifier = r.Verifier(func(c *verifier.Config) { c.ReceiptKey = key })
+		r.overScript(tc.server)
+		if text := r.post(toolCall("1", r.Pay(tc.cents, "", ""))).text; strings.Contains(text, receipt.MetaKey) {
+			t.Errorf("a call that asked for no receipt got %s", text)
+		}
+		params := r.Pay(tc.cents, "", "")
+		params.Meta[receipt.MetaKey] = true
+		text := r.post(toolCall("2", params)).text
+		matches := found.FindAllStringSubmatch(text, -1)
+		if len(matches) != 1 {
+			t.Fatalf("want one receipt in %s", text)
+		}
+		if got := must(receipt.Open(matches[0][1], key.Public())); got.Decision+" "+string(got.Code)+got.Outcome != want || got.Amount.Value != tc.cents {
+			t.Errorf("got %+v, want %s", got, want)
+		}
+	}
+}
