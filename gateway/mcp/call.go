@@ -68,6 +68,7 @@ func (c *call) fail(outcome ledger.Outcome, reason string) *fault {
 func (c *call) conclude(answer *message, status int) *fault {
 	result := answer.child("result")
 	if result == nil || answer.has("error") {
+		stripMeta(result)
 		if signed := c.settle(judgeError(answer, status)); signed != "" && answer.child("error") != nil && !answer.child("error").has("data") {
 			answer.child("error").set("data", receiptData(signed))
 		}

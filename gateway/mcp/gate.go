@@ -208,6 +208,7 @@ func (g *Gate) finish(method string, c *call, answer *message, status int) []byt
 		if f := c.conclude(answer, status); f != nil {
 			return f.response(answer.id)
 		}
+		return answer.bytes()
 	case method == methodList, method == "" && result.has("tools") && !result.has("content"):
 		g.filterTools(result)
 	case method == methodInitialize, method == methodDiscover:
