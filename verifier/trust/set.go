@@ -55,6 +55,9 @@ func (s *set) Close() {
 	s.end()
 	s.lists.Close()
 	s.followers.Wait()
+	if s.options.Client != nil {
+		s.options.Client.CloseIdleConnections()
+	}
 }
 
 // OldestStatusList returns the age of the oldest status list that was used in
