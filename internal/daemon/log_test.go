@@ -1,0 +1,91 @@
+package daemon_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/testworld"
+	"github.com/procura/procura/mandate/binding"
+)
+
+const (
+	traceID     = "4bf92f3577b34da6a3ce929d0e0e4736"
+	traceparent = "00-" + traceID + "-00f067aa0ba902b7-01"
+)
+
+func TestOneIDJoinsAnswerLogAndAudit(t *testing.T) {
+	s := newSite(t).edit("", "log: {format: json, level: debug}\npolicy: {cedar: rules.cedar}\n")
+	s.write("rules.cedar", "permit (principal, action, resource) unless { context.amount == 13 };\nforbid (principal, action, resource) when { context.amount == 14 && context.typo };")
+	s.start().answerWith(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set(gateway.HeaderDecision, "the-api's-own") })
+	agent, once := s.world.Approve(testworld.Limits(100, 100)), testworld.Idem("one-intention-0001")
+	decide := func(r *http.Request, status int) string {
+		r.Header.Set("Traceparent", traceparent)
+		id := s.do(r).want(status, "").header.Get(gateway.HeaderDecision)
+		if len(id) != 32 {
+			t.Fatalf("the decision's id is %q", id)
+		}
+		return id
+	}
+	allowed, repeated := decide(s.payment(agent, 60, once), 200), decide(s.payment(agent, 60, once), 200)
+	tooMuch, denied, broken := decide(s.payment(agent, 60), 403), decide(s.payment(agent, 13), 403), decide(s.payment(agent, 14), 403)
+	odd := s.payment(agent, 1)
+	odd.Header.Set("Traceparent", "00-Maria-Rossi-01")
+	s.do(odd).want(200, "paid")
+	s.stop()
+
+	if got := s.calls()[0].Header.Get("Traceparent"); got != traceparent {
+		t.Errorf("the API got the traceparent %q", got)
+	}
+	log, audited := s.Output(), s.audited()
+	for _, line := range [][]string{
+		{allowed, "admission", `"msg":"allowed"`}, {allowed, "settlement", `"outcome":"executed"`}, {repeated, "repeat", "already_executed"},
+		{tooMuch, "refusal", "limit_total"}, {denied, "refusal", "INFO"}, {broken, "refusal", "ERROR"},
+	} {
+		wantLines(t, log, 1, `"decision":"`+line[0], line[2], `"trace_id":"`+traceID, `"route":"POST /accounts/{account}/payments"`)
+		wantLines(t, audited, 1, `"id":"`+line[0], `"event":"`+line[1]+`"`)
+	}
+	for _, private := range []string{"Maria", "Rossi", testworld.Maria.Number, waterIBAN, ownIBAN, agent.Header()[100:140]} {
+		wantLines(t, log, 0, private)
+	}
+	for line := range strings.Lines(log) {
+		if !strings.Contains(line, " on http://") && !jsontext.Value(line).IsValid() {
+			t.Errorf("not JSON: %s", line)
+		}
+	}
+}
+
+func TestStrangersCannotFloodTheLog(t *testing.T) {
+	s := newSite(t).start()
+	agent := s.world.Approve(testworld.Limits(100, 100))
+	spent, refused, forged := s.payment(agent, 1), s.payment(agent, 101), s.payment(agent, 1)
+	forged.Header.Set(binding.HeaderChain, s.world.Approve().Header())
+	s.do(spent).want(200, "paid")
+	s.do(refused).want(403, "")
+	const rounds = 100
+	flood := func() {
+		for range rounds {
+			for _, r := range []*http.Request{spent, refused, forged, s.payment(nil, 1), s.request(http.MethodGet, "/nowhere", "")} {
+				if got := s.do(r); got.status < 400 || got.header.Get(gateway.HeaderDecision) != "" {
+					t.Fatalf("got %d %v", got.status, got.header)
+				}
+			}
+		}
+	}
+	flood()
+	started := time.Now()
+	s.reload("", "log: {level: debug}\n")
+	before, _, _ := strings.Cut(s.Output(), "reloaded")
+	wantLines(t, before, 1, "route=")
+
+	refused = spent // A reload forgets which invocations were refused.
+	flood()
+	s.stop()
+	if lines := strings.Count(s.Output(), "level=DEBUG"); lines == 0 || float64(lines) > 100+10*time.Since(started).Seconds() {
+		t.Errorf("%d refusals gave %d lines", 5*rounds, lines)
+	}
+}
