@@ -3,6 +3,7 @@ package gateway
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -84,6 +85,8 @@ type Outgoing struct {
 	WithCredentials bool
 	// Endless lets the answer's body be silent for any time.
 	Endless bool
+	// Abandon, if set, ends the wait for an answer that nobody will need.
+	Abandon context.Context
 
 	// rest follows Body in a request too large to hold. length is then that of
 	// both, or -1 if it is not known.
@@ -94,8 +97,7 @@ type Outgoing struct {
 // forever is long enough never to end, and short enough to add to a time.
 const forever = 100 * 365 * 24 * time.Hour
 
-// Send forwards a request once, whatever happens to its caller. The response's
-// body must be closed.
+// Send forwards a request once. The response's body must be closed.
 func (l *Link) Send(out Outgoing) (*http.Response, error) {
 	if out.Header["User-Agent"] == nil {
 		// Empty keeps net/http from adding its own.
@@ -108,6 +110,9 @@ func (l *Link) Send(out Outgoing) (*http.Response, error) {
 	request := &http.Request{
 		Method: out.Method, Host: l.url.Host, Header: out.Header, ContentLength: int64(len(out.Body)),
 		URL: &url.URL{Opaque: target},
+	}
+	if out.Abandon != nil {
+		request = request.WithContext(out.Abandon)
 	}
 	if out.rest != nil {
 		request.Body, request.ContentLength = io.NopCloser(io.MultiReader(bytes.NewReader(out.Body), out.rest)), out.length

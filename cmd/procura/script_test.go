@@ -10,7 +10,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"procura": main, "writelog": writeLog})
+	testscript.Main(m, map[string]func(){"procura": main, "mcpserver": mcpServer, "writelog": writeLog})
 }
 
 // TestScripts runs each user story in testdata as a transcript.

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,7 @@ func (c *child) write(message []byte, timeout time.Duration) error {
 }
 
 // ask sends a request. done is called once, when its answer is no longer awaited.
-func (c *child) ask(ctx context.Context, out outgoing, silence time.Duration, done func()) (*reply, error) {
+func (c *child) ask(out outgoing, silence time.Duration, done func()) (*reply, error) {
 	m, timeout := out.message, silence
 	switch {
 	case out.Call != nil:
@@ -97,7 +98,7 @@ func (c *child) ask(ctx context.Context, out outgoing, silence time.Duration, do
 		err = c.write(out.Body, timeout)
 	}
 	if err == nil {
-		stop := context.AfterFunc(ctx, events.close)
+		stop := context.AfterFunc(cmp.Or(out.Abandon, context.Background()), events.close)
 		first, err = events.next(func() {})
 		stop()
 	}

@@ -123,6 +123,7 @@ func (x *exchange) post() *fault {
 		return invalid("a request with this id is still under way on the session; give each its own")
 	}
 	defer x.release()
+	m.listedElsewhere = isAlias(x.flight.sentID)
 	c, denial, decision := t.admit(gateway.Traced(x.request), m, x.request.Header.Get("Authorization") != "")
 	if decision != "" {
 		x.client.Header()[gateway.HeaderDecision] = []string{decision}

@@ -46,11 +46,10 @@ func (x *exchange) posted() *flight {
 }
 
 func (x *exchange) forward(out outgoing) *fault {
-	ctx := x.request.Context()
-	if f := x.posted(); f != nil && f.call.isOwed() {
-		ctx = f.call.ctx
+	if f := x.posted(); out.Endless || f != nil && !f.call.isOwed() {
+		out.Abandon = x.request.Context()
 	}
-	answer, err := x.transport.send(ctx, out)
+	answer, err := x.transport.send(out)
 	if err != nil {
 		return x.failed(err)
 	}
@@ -231,7 +230,7 @@ func (x *exchange) decline(m *message) {
 		delete(out.Header, name)
 	}
 	// If this is lost, the call ends by its timeout.
-	if answer, err := x.transport.send(context.Background(), out); err == nil && answer.stream != nil {
+	if answer, err := x.transport.send(out); err == nil && answer.stream != nil {
 		answer.stream.close()
 	}
 }

@@ -31,7 +31,7 @@ func (g *Gate) filterTools(result *object) {
 		stripMeta(entry)
 		if t.operation != nil {
 			entry.open("_meta").set(t.bindingKey, t.binding)
-			t.hasOutputSchema.Store(entry.has("outputSchema"))
+			t.hasOutputSchema.Store(new(entry.has("outputSchema")))
 		}
 		if !g.allowsTasks(t) {
 			entry.child("execution").remove("taskSupport")

@@ -59,6 +59,8 @@ type message struct {
 	// authorization has been taken out of meta, so that it cannot be forwarded.
 	authorization *object
 	wantsReceipt  bool
+	// listedElsewhere says that its client may know more of the tools than we do.
+	listedElsewhere bool
 }
 
 func newMessage(o *object) *message {

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -75,12 +74,12 @@ func (s *stdio) timeout() time.Duration { return s.command.Timeout }
 
 func refusal(f *fault) (*reply, error) { return &reply{status: f.status, body: f.response(nil)}, nil }
 
-func (s *stdio) send(ctx context.Context, out outgoing) (*reply, error) {
+func (s *stdio) send(out outgoing) (*reply, error) {
 	m := out.message
 	switch {
 	case out.session != "":
 	case m != nil && m.method == methodInitialize:
-		return s.initialize(ctx, out)
+		return s.initialize(out)
 	case m != nil && !m.isRequest():
 		// Without a session there is nothing that it could be about.
 		return &reply{status: http.StatusAccepted}, nil
@@ -96,7 +95,7 @@ func (s *stdio) send(ctx context.Context, out outgoing) (*reply, error) {
 	case out.Method == http.MethodGet:
 		return l.listen(func() { s.release(l) })
 	case m != nil && m.isRequest():
-		return l.ask(ctx, out, s.command.Timeout, func() { s.release(l) })
+		return l.ask(out, s.command.Timeout, func() { s.release(l) })
 	}
 	defer s.release(l)
 	if out.Method == http.MethodDelete {
@@ -106,7 +105,7 @@ func (s *stdio) send(ctx context.Context, out outgoing) (*reply, error) {
 	return &reply{status: http.StatusAccepted}, l.write(out.Body, s.command.Timeout)
 }
 
-func (s *stdio) initialize(ctx context.Context, out outgoing) (*reply, error) {
+func (s *stdio) initialize(out outgoing) (*reply, error) {
 	if !s.takeSlot() {
 		return refusal(newFault(http.StatusServiceUnavailable, CodeNotRun, "there are too many sessions; try again later"))
 	}
@@ -115,7 +114,7 @@ func (s *stdio) initialize(ctx context.Context, out outgoing) (*reply, error) {
 		<-s.slots
 		return nil, fmt.Errorf("%w: %w", oneshot.ErrNotSent, err)
 	}
-	answer, err := l.ask(ctx, out, s.command.Timeout, func() { s.release(l) })
+	answer, err := l.ask(out, s.command.Timeout, func() { s.release(l) })
 	if err == nil && readServerMessage(answer.body).has("result") {
 		answer.session = l.session
 	} else {

@@ -36,6 +36,11 @@ func (p *Proxy) Succeed(old *Proxy) {
 		e.drain()
 		e.tenure, e.flights = before.tenure, before.flights
 		e.proxies.Add(1)
+		for name, t := range e.gate.tools {
+			if earlier := before.gate.tools[name]; earlier != nil {
+				t.hasOutputSchema.Store(earlier.hasOutputSchema.Load())
+			}
+		}
 		// A link has no sessions, and its credentials may have changed.
 		if _, isCommand := e.transport.(*stdio); isCommand {
 			e.transport = before.transport

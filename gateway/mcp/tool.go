@@ -37,8 +37,8 @@ type tool struct {
 
 	bindingKey string
 	binding    []byte
-	// hasOutputSchema is what the last tools/list said.
-	hasOutputSchema atomic.Bool
+	// hasOutputSchema is what the last tools/list said, and nil before the first.
+	hasOutputSchema atomic.Pointer[bool]
 }
 
 func newTool(guard *gateway.Guard, name string, rules Rules, target gateway.Target) (t *tool, err error) {
@@ -160,7 +160,7 @@ func (t *tool) deny(m *message, refusal *mandate.Refusal) []byte {
 		result.set("content", slices.Concat([]byte(`[{"type":"text","text":`), text, []byte("}]")))
 		result.open("_meta").set(binding.MetaDecision, decision)
 		// The TypeScript client checks even an error's against the schema.
-		if !t.hasOutputSchema.Load() {
+		if has := t.hasOutputSchema.Load(); has != nil && !*has || has == nil && !m.listedElsewhere {
 			result.open("structuredContent").set("plenipo", decision)
 		}
 	}

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -16,7 +15,7 @@ import (
 type transport interface {
 	// send waits for the start of the answer. Its error wraps
 	// [oneshot.ErrNotSent] if the server cannot have seen the message.
-	send(context.Context, outgoing) (*reply, error)
+	send(outgoing) (*reply, error)
 	timeout() time.Duration
 	close()
 }
@@ -60,7 +59,7 @@ var (
 	identity   = []string{"identity"}
 )
 
-func (r remote) send(_ context.Context, out outgoing) (*reply, error) {
+func (r remote) send(out outgoing) (*reply, error) {
 	out.Header["Accept-Encoding"] = identity
 	if out.Body != nil {
 		out.Header["Content-Type"] = jsonType

@@ -51,8 +51,9 @@ func New(origin *url.URL, config *tls.Config) *Client {
 }
 
 // Do sends request and waits up to timeout for the head of the answer. Each
-// later read of the body may wait for up to silence. The request's context is
-// ignored, since a caller who hangs up cannot take a payment back.
+// later read of the body may wait for up to silence. The request's context ends
+// only the wait for the head. A payment must have none, since a caller who hangs
+// up cannot take it back.
 //
 // The response's Body is a [*Body], and must be closed.
 func (c *Client) Do(request *http.Request, timeout, silence time.Duration) (*http.Response, error) {
@@ -67,7 +68,14 @@ func (c *Client) Do(request *http.Request, timeout, silence time.Duration) (*htt
 			return nil, fmt.Errorf("%w: %w", ErrNotSent, err)
 		}
 	}
+	stop := func() bool { return true }
+	if ctx := request.Context(); ctx.Done() != nil {
+		stop = context.AfterFunc(ctx, conn.close)
+	}
 	response, reusable, err := conn.exchange(request, deadline)
+	if !stop() {
+		err = request.Context().Err()
+	}
 	if err != nil {
 		conn.close()
 		return nil, err

@@ -1,0 +1,101 @@
+package mcp
+
+import (
+	"bytes"
+	"io"
+	"net/http/httptest"
+	"reflect"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+)
+
+// FuzzClientMessage checks that a forgiving parser reads in what is forwarded
+// just what the guard read, and no chain.
+func FuzzClientMessage(f *testing.F) {
+	for _, seed := range []string{
+		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"pay","arguments":{"a":1e3},"_meta":{"plenipo/authorization":{"chain":{},"invocation":"x"},"k":1}}}`,
+		` {"method":"tools\/call", "jsonrpc":"2.0","id":"\u0031","params":{"_meta":{"PLENIPO\/x":1},"n\u0061me":"\n"}} `,
+		`{"jsonrpc":"2.0","id":1,"method":"ping","METHOD":"tools/call","params":{"argumentſ":{}}}`,
+		`{"jsonrpc":"2.0","id":-0,"result":{"_meta":{"plenipo/a":1}}}`, `[{"id":1}]`, `{"id":1.5`, `{"":{"":}}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		m, refused := readClientMessage(data)
+		if refused != nil {
+			if answer := refused.response(m.id); !jsontext.Value(answer).IsValid() {
+				t.Fatalf("the refusal is %s", answer)
+			}
+			return
+		}
+		forwarded := oneLine(m.bytes())
+		var seen struct {
+			ID     jsontext.Value
+			Method string
+			Params struct {
+				Name, Arguments jsontext.Value
+				Meta            map[string]jsontext.Value `json:"_meta"`
+			}
+		}
+		if err := json.Unmarshal(forwarded, &seen, jsonv1.DefaultOptionsV1()); err != nil {
+			t.Fatalf("%v in %s", err, forwarded)
+		}
+		if !bytes.Equal(seen.ID, m.id) || seen.Method != m.method ||
+			!bytes.Equal(seen.Params.Name, oneLine(m.params.get("name"))) || !bytes.Equal(seen.Params.Arguments, oneLine(m.params.get("arguments"))) {
+			t.Fatalf("a server reads %+v in %s", seen, forwarded)
+		}
+		for key := range seen.Params.Meta {
+			if strings.HasPrefix(key, "plenipo/") {
+				t.Fatalf("%s is forwarded", forwarded)
+			}
+		}
+		if again, refused := readClientMessage(forwarded); refused != nil || !bytes.Equal(again.bytes(), forwarded) {
+			t.Fatalf("%s does not pass unchanged: %v", forwarded, refused)
+		}
+	})
+}
+
+type testBody struct{ io.Reader }
+
+func (testBody) Close() error { return nil }
+
+func (testBody) Ready() bool { return true }
+
+func readEvents(from io.Reader) (events []event) {
+	reader := newEventReader(testBody{from})
+	for {
+		e, err := reader.next(func() {})
+		if err != nil {
+			return events
+		}
+		events = append(events, e)
+	}
+}
+
+// FuzzEvents checks that it makes no difference how a stream is cut into reads,
+// and that a client finds in what is relayed the events that were screened.
+func FuzzEvents(f *testing.F) {
+	for _, seed := range []string{"\ufeffid: 1\r\ndata: a\r\ndata:b\r\n\r\n", ":\n:x\rdata\r\rid\n:c\nretry: 5\n\ndata:  x\n\n", "\n\ufeffdata: x\n\n"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		events := readEvents(bytes.NewReader(data))
+		if slowly := readEvents(iotest.OneByteReader(bytes.NewReader(data))); !reflect.DeepEqual(events, slowly) {
+			t.Fatalf("read whole: %q\nbyte by byte: %q", events, slowly)
+		}
+		out := httptest.NewRecorder()
+		relay := newClient(out, 0)
+		for i, e := range events {
+			relay.event(e)
+			events[i].data = oneLine(e.data)
+		}
+		if relayed := readEvents(out.Body); !reflect.DeepEqual(events, relayed) {
+			t.Fatalf("screened: %q\nrelayed: %q", events, relayed)
+		}
+	})
+}
