@@ -40,8 +40,10 @@ type layout struct {
 type sheet struct {
 	layout
 	// rows starts at the table's first line, after skipped others.
-	rows      []byte
-	skipped   int
+	rows    []byte
+	skipped int
+	// doubtful is how many of the first lines of rows may be titles.
+	doubtful  int
 	separator rune
 	// places has each column's place in a row, or -1.
 	places []int
@@ -59,7 +61,10 @@ func (l layout) read(path string, row func(line int, cells []string) error) erro
 	}
 	s := l.find(data, l.header)
 	if s == nil && l.guess != nil {
-		s = l.find(data, l.guess)
+		if s = l.find(data, l.guess); s != nil {
+			// With no header to end them, what looks like titles may be faulty rows.
+			s.rows, s.skipped, s.doubtful = data, 0, s.skipped
+		}
 	}
 	switch {
 	case s == nil && bytes.HasPrefix(data, []byte("PK\x03\x04")):
@@ -83,7 +88,7 @@ func (l layout) find(data []byte, locate func(cells []string) []int) *sheet {
 		for _, separator := range separators {
 			if cells, err := newReader(line, separator).Read(); err == nil && !isComment(cells) {
 				if places := locate(cells); places != nil {
-					return &sheet{l, data[offset:], skipped, separator, places, len(cells)}
+					return &sheet{layout: l, rows: data[offset:], skipped: skipped, separator: separator, places: places, width: len(cells)}
 				}
 			}
 		}
@@ -141,7 +146,7 @@ func (s *sheet) each(row func(line int, cells []string) error) (int, error) {
 		for len(cells) > 0 && strings.TrimSpace(cells[len(cells)-1]) == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if len(cells) == 0 || isComment(cells) {
+		if len(cells) == 0 || isComment(cells) || line <= s.doubtful && isTitle(cells) {
 			continue
 		}
 		for i, place := range s.places {
@@ -161,11 +166,16 @@ func (s *sheet) each(row func(line int, cells []string) error) (int, error) {
 	}
 }
 
-// isHeader finds the header again where files were joined. It looks at the last
-// column first, which spares nearly every row the full test.
+// isHeader finds the header again where files were joined. A digit in the last
+// column spares nearly every row the full test.
 func (s *sheet) isHeader(cells, picked []string) bool {
 	last := picked[len(picked)-1]
 	return !strings.ContainsAny(last, "0123456789") && slices.Equal(s.header(cells), s.places)
+}
+
+func isTitle(cells []string) bool {
+	_, notHost := readHost(cells[0])
+	return len(cells) == 1 && notHost != nil
 }
 
 // isComment leaves "#" alone, which titles a column of row numbers, and "####",
