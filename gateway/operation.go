@@ -117,7 +117,7 @@ func (o *Operation) Decide(ctx context.Context, attempt Attempt, reading binding
 	started := time.Now()
 	request := verifier.Request{
 		Chain: attempt.Chain, ChainHeader: attempt.ChainHeader, Invocation: attempt.Invocation,
-		Audience: o.terms.Audience, Call: reading.Call,
+		Audience: o.terms.Audience, Call: reading.Call, Arguments: attempt.Arguments,
 		Route: o.target.Name, Method: attempt.Method, Path: attempt.Path,
 		Timeout: o.target.Timeout, RequireTotal: !o.terms.Unlimited, Receipt: attempt.Receipt,
 	}

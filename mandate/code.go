@@ -48,6 +48,13 @@ const (
 	StatusUnavailable          Code = "STATUS_UNAVAILABLE"
 )
 
+// The codes of [Constraints].
+const (
+	LimitUses            Code = "LIMIT_USES"
+	LimitPeriod          Code = "LIMIT_PERIOD"
+	ArgumentNotPermitted Code = "ARGUMENT_NOT_PERMITTED"
+)
+
 // The codes of a guard in front of a service.
 const (
 	MalformedAuthorization Code = "MALFORMED_AUTHORIZATION"
@@ -129,6 +136,10 @@ var descriptions = map[Code]description{
 	Configuration:              {500, "The service is not set up for this call"},
 	Internal:                   {503, "The service cannot decide now"},
 	StatusUnavailable:          {503, "Revocation cannot be checked now"},
+
+	LimitUses:            {403, "The mandate's calls are used up"},
+	LimitPeriod:          {403, "The call is over what is left for this period"},
+	ArgumentNotPermitted: {403, "The mandate does not allow these arguments"},
 
 	MalformedAuthorization: {400, "The chain or invocation header is malformed"},
 	MalformedTarget:        {400, "The path or query is ambiguous"},

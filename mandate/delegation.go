@@ -20,18 +20,28 @@ func (m *Received) Delegate(key crypto.Signer, child Mandate, now time.Time) (st
 	if err != nil {
 		return "", err
 	}
+	return m.checked(link, now)
+}
+
+// checked returns a new link, unless a verifier would refuse it.
+func (m *Received) checked(link string, now time.Time) (string, error) {
 	if _, err := m.Follow([]string{link}, now); err != nil {
 		return "", err
 	}
 	return link, nil
 }
 
-// OpenDelegation returns the child in a link, if m's agent signed it, for m,
-// and no wider than m.
-func (m *Received) OpenDelegation(link string, now time.Time) (*Received, error) {
+func (x Extensions) openDelegation(m *Received, link string, now time.Time) (*Received, error) {
 	depth := m.Depth + 1
 	if strings.Contains(link, "~") {
-		return nil, Malformed.RefuseAt(depth, "this service takes delegations only as compact JWS, not as SD-JWT")
+		if !x.DelegateSDJWT {
+			return nil, Malformed.RefuseAt(depth, "this service takes delegations only as compact JWS, not as SD-JWT")
+		}
+		body, err := m.openSDLink(link)
+		if err != nil {
+			return nil, err
+		}
+		return x.adopt(m, body, body.Get("plenipo_mandate"))
 	}
 	payload, err := delegationToken.open(link, m, depth, now)
 	if err != nil {
@@ -41,11 +51,11 @@ func (m *Received) OpenDelegation(link string, now time.Time) (*Received, error)
 	if f.closed(payload, "the delegation", "mandate", "parent_id", "parent_hash", "iat"); f.first != nil {
 		return nil, Malformed.RefuseAt(depth, "%v", f.first)
 	}
-	return m.adopt(payload, payload.Get("mandate"))
+	return x.adopt(m, payload, payload.Get("mandate"))
 }
 
 // adopt applies the rules that hold for a link in any format.
-func (m *Received) adopt(payload, childNode *jsontree.Node) (*Received, error) {
+func (x Extensions) adopt(m *Received, payload, childNode *jsontree.Node) (*Received, error) {
 	depth := m.Depth + 1
 	if !payload.Get("parent_id").Equals(m.ID) || !payload.Get("parent_hash").Equals(m.Hash) {
 		return nil, DelegationParentMismatch.RefuseAt(depth, "parent_id and parent_hash must be those of the mandate before it")
@@ -53,7 +63,7 @@ func (m *Received) adopt(payload, childNode *jsontree.Node) (*Received, error) {
 	if childNode.Get("principal") != nil {
 		return nil, AttenuationViolation.RefuseAt(depth, "only the root may name a principal")
 	}
-	child, err := receive(childNode, depth)
+	child, err := x.receive(childNode, depth)
 	if err != nil {
 		return nil, err
 	}
@@ -64,10 +74,10 @@ func (m *Received) adopt(payload, childNode *jsontree.Node) (*Received, error) {
 }
 
 // Follow opens each link in turn and returns all the mandates, m first.
-func (m *Received) Follow(links []string, now time.Time) ([]*Received, error) {
+func (x Extensions) Follow(m *Received, links []string, now time.Time) ([]*Received, error) {
 	mandates := append(make([]*Received, 0, 1+len(links)), m)
 	for _, link := range links {
-		child, err := mandates[len(mandates)-1].OpenDelegation(link, now)
+		child, err := x.openDelegation(mandates[len(mandates)-1], link, now)
 		if err != nil {
 			return nil, err
 		}

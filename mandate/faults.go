@@ -58,4 +58,18 @@ func (f *faults) count(node *jsontree.Node, name string, most int64) int64 {
 	return value
 }
 
+// optionalCount returns nil for an absent member.
+func (f *faults) optionalCount(node *jsontree.Node, name string) *int64 {
+	if node == nil {
+		return nil
+	}
+	return new(f.count(node, name, MaxAmount))
+}
+
+func (f *faults) sized(node *jsontree.Node, name string, least, most int) string {
+	return f.text(node, name, fmt.Sprintf("a string of %d to %d characters", least, most), func(s string) bool {
+		return utf16Len(s) >= least && utf16Len(s) <= most
+	})
+}
+
 func notEmpty(s string) bool { return s != "" }

@@ -43,12 +43,13 @@ type Mandate struct {
 	Counterparties []string `json:"counterparties,omitzero"`
 	Limits         *Limits  `json:"limits,omitzero"`
 	// NotBefore and Expires are Unix seconds.
-	NotBefore  int64       `json:"nbf"`
-	Expires    int64       `json:"exp"`
-	Delegation *Delegation `json:"delegation,omitzero"`
-	Purpose    string      `json:"purpose,omitempty"`
-	Status     *Status     `json:"status,omitzero"`
-	Principal  *Principal  `json:"principal,omitzero"`
+	NotBefore   int64        `json:"nbf"`
+	Expires     int64        `json:"exp"`
+	Delegation  *Delegation  `json:"delegation,omitzero"`
+	Purpose     string       `json:"purpose,omitempty"`
+	Status      *Status      `json:"status,omitzero"`
+	Principal   *Principal   `json:"principal,omitzero"`
+	Constraints *Constraints `json:"constraints,omitzero"`
 }
 
 // An Agent is known by its public key.
@@ -84,6 +85,9 @@ type StatusEntry struct {
 	URI   string `json:"uri"`
 	Index int64  `json:"idx"`
 }
+
+// LegalPerson is the only [Principal.Type].
+const LegalPerson = "legal_person"
 
 // A Principal names the legal person on whose behalf a root is approved.
 type Principal struct {

@@ -21,10 +21,10 @@ func Parse(data []byte, depth int) (*Received, error) {
 	if err != nil {
 		return nil, Malformed.RefuseAt(depth, "the mandate: %v", err)
 	}
-	return receive(node, depth)
+	return forHolder.receive(node, depth)
 }
 
-func receive(node *jsontree.Node, depth int) (*Received, error) {
+func (x Extensions) receive(node *jsontree.Node, depth int) (*Received, error) {
 	if tooLong(node) {
 		code := Malformed
 		if depth == 0 {
@@ -32,6 +32,14 @@ func receive(node *jsontree.Node, depth int) (*Received, error) {
 		}
 		return nil, code.RefuseAt(depth, "a mandate may last at most 90 days from nbf to exp")
 	}
+	if node.Get("constraints") != nil && !x.Constraints {
+		return nil, Malformed.RefuseAt(depth, "the mandate has constraints, which this service does not enforce")
+	}
+	return wellFormed(node, depth)
+}
+
+// wellFormed reads a mandate, however long it lasts.
+func wellFormed(node *jsontree.Node, depth int) (*Received, error) {
 	m := &Received{Depth: depth}
 	if err := m.read(node); err != nil {
 		return nil, Malformed.RefuseAt(depth, "%v", err)
@@ -58,11 +66,11 @@ func tooLong(node *jsontree.Node) bool {
 func (m *Mandate) read(node *jsontree.Node) error {
 	var f faults
 	f.closed(node, "the mandate", "v", "id", "agent", "actions", "counterparties", "limits",
-		"nbf", "exp", "delegation", "purpose", "status", "principal")
+		"nbf", "exp", "delegation", "purpose", "status", "principal", "constraints")
 	m.Version = f.text(node.Get("v"), "v", `"`+Version+`"`, func(s string) bool { return s == Version })
 	m.ID = f.text(node.Get("id"), "id", "a string of 8 or more characters", func(s string) bool { return utf16Len(s) >= 8 })
 	m.Agent = f.agent(node.Get("agent"))
-	m.Actions = f.list(node.Get("actions"), "actions", `a lower-case action such as "payments.transfer", "payments.*" or "*"`, isActionPattern)
+	m.Actions = f.list(node.Get("actions"), "actions", actionRule, isActionPattern)
 	if n := node.Get("counterparties"); n != nil {
 		m.Counterparties = f.list(n, "counterparties", `a host such as "shop.example" or "*.shop.example"`, isHostPattern)
 	}
@@ -85,6 +93,9 @@ func (m *Mandate) read(node *jsontree.Node) error {
 	}
 	if n := node.Get("principal"); n != nil {
 		m.Principal = f.principal(n)
+	}
+	if n := node.Get("constraints"); n != nil {
+		m.Constraints = f.constraints(n, m.Limits)
 	}
 	return f.first
 }
@@ -138,19 +149,29 @@ func ParseStatus(data []byte) (*Status, error) {
 	return status, f.first
 }
 
+const (
+	actionRule    = `a lower-case action such as "payments.transfer", "payments.*" or "*"`
+	lowerHostRule = `a lower-case host such as "shop.example" or "*.shop.example"`
+	euidRule      = "a European Unique Identifier such as ITRI.12345678901"
+	roleRule      = "1 to 64 letters, digits or _.:-"
+)
+
 var (
 	euidSyntax = regexp.MustCompile(`^[A-Z]{2}[A-Za-z0-9]{1,13}\.[A-Za-z0-9][A-Za-z0-9./-]{0,49}(_[A-Za-z0-9])?$`)
 	roleSyntax = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,64}$`)
 )
 
+// IsEUID reports whether s has the form of a European Unique Identifier.
+func IsEUID(s string) bool { return euidSyntax.MatchString(s) }
+
 func (f *faults) principal(node *jsontree.Node) *Principal {
 	f.closed(node, "principal", "type", "euid", "role")
 	principal := &Principal{
-		Type: f.text(node.Get("type"), "principal.type", `"legal_person"`, func(s string) bool { return s == "legal_person" }),
-		EUID: f.text(node.Get("euid"), "principal.euid", "a European Unique Identifier", euidSyntax.MatchString),
+		Type: f.text(node.Get("type"), "principal.type", `"legal_person"`, func(s string) bool { return s == LegalPerson }),
+		EUID: f.text(node.Get("euid"), "principal.euid", euidRule, IsEUID),
 	}
 	if n := node.Get("role"); n != nil {
-		principal.Role = f.text(n, "principal.role", "1 to 64 letters, digits or _.:-", roleSyntax.MatchString)
+		principal.Role = f.text(n, "principal.role", roleRule, roleSyntax.MatchString)
 	}
 	return principal
 }

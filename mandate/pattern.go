@@ -27,6 +27,8 @@ func isHostPattern(s string) bool {
 	return everyLabel(strings.TrimPrefix(lowerASCII(s), "*."), isHostLabel)
 }
 
+func isLowerHostPattern(s string) bool { return isHostPattern(s) && s == lowerASCII(s) }
+
 func isHostLabel(label string) bool {
 	return strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 }
@@ -116,4 +118,10 @@ func (m *Received) CoversCounterparty(pattern string) bool {
 		_, parent, _ := strings.Cut(name, ".")
 		return parent
 	})
+}
+
+// coversPayeesOf reports whether m allows paying all whom other may pay.
+func (m *Received) coversPayeesOf(other *Received) bool {
+	return (m.Counterparties == nil || other.Counterparties != nil) &&
+		!slices.ContainsFunc(other.Counterparties, func(host string) bool { return !m.CoversCounterparty(host) })
 }

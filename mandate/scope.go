@@ -45,9 +45,7 @@ func (m *Received) CheckChild(child *Received) error {
 		f.require(m.CoversAction(action), "actions", "covered by the parent's")
 	}
 	f.require(m.Counterparties == nil || child.Counterparties != nil, "counterparties", "listed, as the parent's are")
-	for _, host := range child.Counterparties {
-		f.require(m.CoversCounterparty(host), "counterparties", "covered by the parent's")
-	}
+	f.require(m.coversPayeesOf(child), "counterparties", "covered by the parent's")
 	if m.Limits != nil && f.require(child.Limits != nil && child.Limits.Currency == m.Limits.Currency, "limits", "set, in the parent's currency") {
 		f.require(atMost(child.Limits.PerOperation, m.Limits.PerOperation), "limits.per_operation", "set, and no higher than the parent's")
 		f.require(atMost(child.Limits.Total, m.Limits.Total), "limits.total", "set, and no higher than the parent's")

@@ -40,6 +40,7 @@ func (m *Mandate) Terms() []Term {
 	}
 	add("Each payment", limits.inWords(limits.PerOperation))
 	add("In total", limits.inWords(limits.Total))
+	terms = append(terms, m.Constraints.terms(limits.Currency)...)
 	add("Valid", fmt.Sprintf("from %s until %s", inWords(m.NotBefore), inWords(m.Expires)))
 	switch depth := m.MaxDepth(); depth {
 	case 0:

@@ -160,7 +160,7 @@ func (c *Client) entry(key cacheKey) (*entry, error) {
 		return nil, fmt.Errorf("%w: its URI: %w", ErrUntrusted, err)
 	}
 	if !key.authority.AllowsOrigin(origin) {
-		return nil, fmt.Errorf("%w: its origin is not among those configured", ErrUntrusted)
+		return nil, ErrOrigin
 	}
 	return c.cache.add(key, origin), nil
 }

@@ -7,6 +7,7 @@ package statuslist
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
@@ -22,6 +23,9 @@ var (
 	ErrUnavailable = errors.New("status list unavailable")
 	ErrUntrusted   = errors.New("status list not trusted")
 )
+
+// ErrOrigin is the [ErrUntrusted] of a list that was not even fetched.
+var ErrOrigin = fmt.Errorf("%w: its origin is not among those configured", ErrUntrusted)
 
 // A Ref names one entry of one list, as a token's status claim does.
 type Ref struct {

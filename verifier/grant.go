@@ -12,11 +12,14 @@ import (
 // all that cannot change with time. Calls share it, so do not change what its
 // methods return.
 type Grant struct {
-	pid       *pid
-	principal Principal
-	mandates  []*mandate.Received
-	chainHash string
-	ledger    *ledger.Grant
+	pid *credential
+	// credentials are the PID and then any attestations.
+	credentials []*credential
+	binding     RootBinding
+	principal   Principal
+	mandates    []*mandate.Received
+	chainHash   string
+	ledger      *ledger.Grant
 	// weight estimates the bytes that the grant keeps alive.
 	weight int
 }
@@ -39,6 +42,11 @@ func (g *Grant) ApprovedFor() (client, nonce string) { return g.pid.audience, g.
 
 // Ledger returns the grant as the ledger knows it, for enrolments.
 func (g *Grant) Ledger() *ledger.Grant { return g.ledger }
+
+// current reports whether a fresh verification would still accept the root.
+func (g *Grant) current(now time.Time) bool {
+	return !slices.ContainsFunc(g.credentials, func(c *credential) bool { return !c.current(now) })
+}
 
 // Inspect checks a chain without a call, and without I/O: the person's approval
 // and each delegation, but neither the mandates' windows nor any revocation. The
@@ -72,7 +80,7 @@ func (v *Verifier) inspect(chain mandate.Chain, now time.Time) (*Grant, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.mandates, err = root.Follow(chain.Delegations, now); err != nil {
+	if g.mandates, err = v.formats.Follow(root, chain.Delegations, now); err != nil {
 		return nil, err
 	}
 	if g.chainHash, err = chain.Hash(); err != nil {
@@ -80,13 +88,16 @@ func (v *Verifier) inspect(chain mandate.Chain, now time.Time) (*Grant, error) {
 	}
 	links := make([]ledger.Link, len(g.mandates))
 	for i, m := range g.mandates {
-		links[i] = ledger.Link{Hash: m.Hash, Agent: m.AgentThumbprint, Expires: m.Expires}
+		links[i] = ledger.Link{Hash: m.Hash, Agent: m.AgentThumbprint, Expires: m.Expires, Caps: capsOf(m)}
 		if total, ok := m.Total(); ok {
 			links[i].Total = &total
 		}
-		g.weight += 1024 + 64*(len(m.Actions)+len(m.Counterparties))
+		g.weight += 1024 + 64*(len(m.Actions)+len(m.Counterparties)) + 512*len(links[i].Caps)
 	}
 	g.ledger = ledger.NewGrant(g.principal.ID, g.pid.holder, links)
+	if legal := g.principal.LegalPerson; legal != nil {
+		g.ledger.RepresentedBy(legal.RepresentativeID)
+	}
 	return g, nil
 }
 
@@ -95,25 +106,27 @@ func (v *Verifier) inspectRoot(g *Grant, root mandate.Root, now time.Time) (*man
 	if v.config.Issuers == nil {
 		return nil, mandate.Configuration.RefuseAt(0, "this service trusts no PID provider")
 	}
-	approval, err := root.Approval()
+	approval, err := v.formats.Approval(root)
 	if err != nil {
 		return nil, err
 	}
-	if approval.Principal != nil {
-		return nil, mandate.RootPolicy.RefuseAt(0, "this service does not accept mandates on behalf of a legal person")
-	}
-	if len(root.Presentations) > 0 {
-		return nil, mandate.Malformed.RefuseAt(0, "root.presentations holds a presentation that this mandate does not need")
+	if err := v.config.Extensions.checkPresentations(approval, root.Presentations); err != nil {
+		return nil, err
 	}
 	presented, err := v.readPID(root.Presentation, now)
 	if err != nil {
 		return nil, err
 	}
-	if err := presented.approves(approval.Hash); err != nil {
+	g.pid, g.credentials = presented.credential, []*credential{presented.credential}
+	if err := presented.approves(approval.Hash); err != nil && approval.Credential == mandate.PIDCredential {
 		return nil, err
 	}
 	if len(v.config.Platforms) > 0 && !slices.Contains(v.config.Platforms, presented.audience) {
 		return nil, mandate.RootInvalid.RefuseAt(0, "the mandate was approved for a platform that this service does not accept")
+	}
+	legal, err := v.config.Extensions.attest(g, presented, approval, root.Presentations, now)
+	if err != nil {
+		return nil, err
 	}
 	approved, err := approval.Mandate()
 	if err != nil {
@@ -125,6 +138,8 @@ func (v *Verifier) inspectRoot(g *Grant, root mandate.Root, now time.Time) (*man
 	if g.principal, err = presented.principal(v.config.RequiredClaims); err != nil {
 		return nil, err
 	}
-	g.pid = presented.pid
+	if legal != nil {
+		g.principal.actFor(legal)
+	}
 	return approved, nil
 }

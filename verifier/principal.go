@@ -25,10 +25,17 @@ type Principal struct {
 	HolderThumbprint string
 	// Claims is a JSON object of what the person disclosed. It is personal data.
 	Claims jsontext.Value
+	// LegalPerson is set if the person approved as its representative. ID is then
+	// its EUID and Basis is "euid"; the other fields stay the representative's.
+	LegalPerson *LegalPerson
 }
 
-// Claim returns a disclosed claim that is a non-empty string or a number.
+// Claim returns a disclosed claim that is a non-empty string or a number. A legal
+// person has none, so that it is never taken for its representative.
 func (p *Principal) Claim(name string) (string, bool) {
+	if p.LegalPerson != nil {
+		return "", false
+	}
 	claims, _ := jsontree.Parse(p.Claims)
 	if claim := claims.Get(name); identifies(claim) {
 		return claim.Text, true
@@ -40,13 +47,19 @@ func identifies(claim *jsontree.Node) bool {
 	return claim.Is(jsontree.Number) || claim.Is(jsontree.String) && claim.Text != ""
 }
 
-func (p *presentedPID) principal(required []string) (Principal, error) {
+// personalClaims returns those that are about the person, not about the credential.
+func (p *presented) personalClaims() *jsontree.Node {
 	claims := &jsontree.Node{Kind: jsontree.Object}
 	for _, claim := range p.claims.Children {
 		if claim.Name != "sub" && !slices.Contains(alwaysInClear, claim.Name) {
 			claims.Children = append(claims.Children, claim)
 		}
 	}
+	return claims
+}
+
+func (p *presented) principal(required []string) (Principal, error) {
+	claims := p.personalClaims()
 	for _, name := range required {
 		if claim := claims.Get(name); claim == nil || claim.Is(jsontree.Null) {
 			return Principal{}, mandate.RootInvalid.RefuseAt(0, "this service needs the PID claim %q to be disclosed", name)

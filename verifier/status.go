@@ -16,24 +16,42 @@ const (
 	paymentStatusAge = 5 * time.Second
 )
 
-// CheckPID asks whether the PID behind a grant, or its provider's certificate,
-// has been revoked. Verify does so by itself. The error is a [*mandate.Refusal].
+// CheckPID asks whether the PID behind a grant, an attestation beside it, or one
+// of their issuers' certificates has been revoked. Verify does so by itself. The
+// error is a [*mandate.Refusal].
 func (v *Verifier) CheckPID(ctx context.Context, g *Grant) error {
-	return g.pid.checkRevocation(ctx, v.config.Now())
+	return g.checkCredentials(ctx, v.config.Now())
 }
 
-func (p *pid) checkRevocation(ctx context.Context, now time.Time) error {
-	if err := p.signer.CheckCertificates(ctx, now); err != nil {
-		return issuerRefusal(err)
+func (g *Grant) checkCredentials(ctx context.Context, now time.Time) error {
+	if err := checkRevocation(ctx, g.credentials[:1], now); err != nil {
+		return err
 	}
-	if p.status == nil {
-		return nil
-	}
-	return statusRefusal(p.signer.CheckStatus(ctx, statuslist.Ref(p.status.List), statusAge), mandate.PIDRevoked, 0, "the PID")
+	return checkRevocation(ctx, g.credentials[1:], now)
 }
+
+// checkRevocation asks about all the certificates before any status list.
+func checkRevocation(ctx context.Context, credentials []*credential, now time.Time) error {
+	for _, c := range credentials {
+		if err := c.signer.CheckCertificates(ctx, now); err != nil {
+			return c.kind.issuerRefusal(err)
+		}
+	}
+	for _, c := range credentials {
+		if c.status == nil {
+			continue
+		}
+		if err := c.signer.CheckStatus(ctx, statuslist.Ref(c.status.List), statusAge); err != nil {
+			return c.kind.statusRefusal(err, 0)
+		}
+	}
+	return nil
+}
+
+var mandateKind = &credentialKind{name: "the mandate", revoked: mandate.Revoked, badList: mandate.StatusUntrusted}
 
 func (v *Verifier) checkStatus(ctx context.Context, call *Verified) error {
-	if err := call.grant.pid.checkRevocation(ctx, call.time); err != nil {
+	if err := call.grant.checkCredentials(ctx, call.time); err != nil {
 		return err
 	}
 	age := statusAge
@@ -49,20 +67,20 @@ func (v *Verifier) checkStatus(ctx context.Context, call *Verified) error {
 			err = v.config.Publishers.CheckStatus(ctx, statuslist.Ref(m.Status.List), age)
 		}
 		if err != nil {
-			return statusRefusal(err, mandate.Revoked, m.Depth, "the mandate")
+			return mandateKind.statusRefusal(err, m.Depth)
 		}
 	}
 	return nil
 }
 
-func statusRefusal(err error, revoked mandate.Code, depth int, what string) error {
+func (k *credentialKind) statusRefusal(err error, depth int) error {
 	switch {
-	case err == nil:
-		return nil
 	case errors.Is(err, statuslist.ErrRevoked):
-		return revoked.RefuseAt(depth, "%s is revoked or suspended", what)
+		return k.revoked.RefuseAt(depth, "%s is revoked or suspended", k.name)
+	case errors.Is(err, statuslist.ErrOrigin):
+		return mandate.StatusUntrusted.RefuseAt(depth, "the status list of %s is at an origin that this service does not trust", k.name).Because(err)
 	case errors.Is(err, statuslist.ErrUntrusted):
-		return mandate.StatusUntrusted.RefuseAt(depth, "the status list of %s is not one that this service trusts", what).Because(err)
+		return k.badList.RefuseAt(depth, "the status list of %s is not one that this service trusts", k.name).Because(err)
 	}
-	return mandate.StatusUnavailable.RefuseAt(depth, "the status list of %s cannot be fetched; sign the call again later", what).Because(err)
+	return mandate.StatusUnavailable.RefuseAt(depth, "the status list of %s cannot be fetched; sign the call again later", k.name).Because(err)
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/mandate"
+	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/verifier/ledger"
 	"github.com/procura/procura/verifier/trust"
 )
@@ -48,6 +49,8 @@ type Config struct {
 	Policy Policy
 	// ReceiptKey, if set, signs a receipt for each authentic call that asks for one.
 	ReceiptKey crypto.Signer
+	// Extensions are all off by default.
+	Extensions Extensions
 
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
@@ -70,6 +73,7 @@ type Verifier struct {
 	rates           *rateLimits
 	refusals        *refusalLog
 	countedReceipts *rate.Limiter
+	formats         mandate.Extensions
 	// shadow, if set, admits calls in place of the ledger.
 	shadow *ledger.Ledger
 }
@@ -82,6 +86,7 @@ func New(config Config) *Verifier {
 	return &Verifier{
 		config: config, chains: newChainCache(), rates: newRateLimits(config.Rate), refusals: newRefusalLog(config.Ledger),
 		countedReceipts: rate.NewLimiter(countedReceiptsPerSecond, countedReceiptsPerSecond),
+		formats:         config.Extensions.formats(),
 	}
 }
 
@@ -102,6 +107,9 @@ type Request struct {
 	Audience string
 	// Call is what the service read in the bytes that it will act on.
 	Call mandate.Call
+	// Arguments are those that Call.ArgsHash covers. Without them, a mandate that
+	// has constraints on arguments allows nothing.
+	Arguments *binding.Arguments
 	// Route names the route or tool in the audit log, and keeps one idem from
 	// serving two of them. It comes from the operator, never from the caller.
 	Route string
@@ -167,7 +175,7 @@ func (v *Verifier) authenticate(call *Verified) error {
 
 	key := keyOf(request)
 	grant, cached := v.chains.get(key)
-	if cached = cached && grant.pid.current(now); !cached {
+	if cached = cached && grant.current(now); !cached {
 		var err error
 		if grant, err = v.readGrant(request, now); err != nil {
 			return err
@@ -250,7 +258,7 @@ func checkScope(ctx context.Context, call *Verified) error {
 	if _, capped := call.grant.Root().Total(); request.RequireTotal && invocation.Amount != nil && !capped {
 		return mandate.RootPolicy.RefuseAt(0, "this service moves money only under a root mandate that has limits.total")
 	}
-	return nil
+	return checkConstraints(call)
 }
 
 func (v *Verifier) admit(ctx context.Context, call *Verified) (err error) {

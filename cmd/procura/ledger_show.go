@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -111,7 +112,7 @@ has been used. Spent includes calls that are pending or unknown.`,
 		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "DEPTH\tMANDATE\tCAP\tLIMIT\tSPENT\tLEFT")
 		for _, b := range answer.Balances {
-			fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\n", b.Depth, b.MandateHash, b.Cap, b.Format(b.Limit), b.Format(b.Spent), b.Format(b.Left))
+			fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\n", b.Depth, b.MandateHash, strings.TrimSpace(b.Cap+" "+b.Period), b.Format(b.Limit), b.Format(b.Spent), b.Format(b.Left))
 		}
 		return table.Flush()
 	}

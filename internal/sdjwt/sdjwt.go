@@ -63,6 +63,16 @@ func (p *Presentation) KeyBinding(holder crypto.PublicKey) (*jsontree.Node, erro
 	return claims, nil
 }
 
+// Answers reports whether the KB-JWT, which it does not verify, has this nonce.
+func (p *Presentation) Answers(nonce string) bool {
+	token, err := jws.Parse(p.keyBinding)
+	if err != nil {
+		return false
+	}
+	claims, _ := object(token.Payload)
+	return claims.Get("nonce").Equals(nonce)
+}
+
 func (p *Presentation) openKeyBinding(holder crypto.PublicKey) (*jsontree.Node, error) {
 	if p.keyBinding == "" {
 		return nil, errors.New("it is missing")

@@ -2,8 +2,6 @@ package binding
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/procura/procura/internal/jsontree"
 )
@@ -23,7 +21,7 @@ func parseJSON(data []byte) (*jsontree.Node, error) {
 
 func findRounded(n *jsontree.Node) (pointer string, found bool) {
 	if n.Kind == jsontree.Number {
-		return "", !survivesDouble(n)
+		return "", n.Rounds()
 	}
 	for i := range n.Children {
 		if rest, found := findRounded(&n.Children[i]); found {
@@ -31,22 +29,4 @@ func findRounded(n *jsontree.Node) (pointer string, found bool) {
 		}
 	}
 	return "", false
-}
-
-func survivesDouble(number *jsontree.Node) bool {
-	// A double holds any 15 digits.
-	if len(number.Text) <= 15 && !strings.ContainsAny(number.Text, "eE") {
-		return true
-	}
-	// A double that is not zero is too near the number to be off by a power of
-	// ten, so the exponents need no comparing.
-	double, _ := number.Float()
-	return significantDigits(number.Text) == significantDigits(strconv.FormatFloat(double, 'e', -1, 64))
-}
-
-func significantDigits(number string) string {
-	if i := strings.IndexAny(number, "eE"); i >= 0 {
-		number = number[:i]
-	}
-	return strings.Trim(strings.Replace(number, ".", "", 1), "-0")
 }

@@ -40,18 +40,38 @@ const (
 // admission, since that would leave it in doubt.
 func (l *Ledger) Admit(ctx context.Context, a Admission) (*Hold, error) {
 	ctx = context.WithoutCancel(ctx)
-	g := a.Grant
 	if amount := a.Call.Amount; amount != nil && (amount.Value < 0 || amount.Value > store.MaxCounter) {
 		return nil, mandate.Malformed.Refuse("an amount is from 0 to %d minor units", int64(store.MaxCounter))
 	}
-	h := l.newHold(a)
+	if !a.Grant.periodic {
+		return l.admitOn(ctx, a, 0)
+	}
+	for range maxRaces {
+		today, err := l.today(ctx, a.Grant.partition)
+		if err != nil {
+			return nil, unavailable(err)
+		}
+		if h, err := l.admitOn(ctx, a, today); !errors.Is(err, errDayOver) {
+			return h, err
+		}
+		l.partitions[a.Grant.partition].reach(today + 1)
+	}
+	return nil, unavailable(errDayOver)
+}
+
+var errDayOver = errors.New("the store's clock is at a later day than this gateway's")
+
+// admitOn counts the call in the periods that today is in, unless the store says
+// that today is over.
+func (l *Ledger) admitOn(ctx context.Context, a Admission, today date) (*Hold, error) {
+	g, h := a.Grant, l.newHold(a, today)
 	deadline := a.Deadline
 	endsFirst := g.leaf().Expires < deadline.Unix()
 	if endsFirst {
 		deadline = time.Unix(g.leaf().Expires, 0)
 	}
 
-	t := newTransaction(g.partition, 4+len(g.revocations)+len(h.meters), 3+len(h.meters))
+	t := newTransaction(g.partition, 5+len(g.revocations)+len(h.meters), 3+len(h.meters))
 	own := t.check(store.Different(h.nonce.Key, h.spender()))
 	timely := t.check(store.Before(deadline))
 	for _, r := range g.revocations {
@@ -61,9 +81,13 @@ func (l *Ledger) Admit(ctx context.Context, a Admission) (*Hold, error) {
 	if h.record.Intent != nil {
 		t.check(store.Absent(h.record.Intent.Key))
 	}
+	sameDay := -1
+	if g.periodic {
+		sameDay = t.check(store.Before((today + 1).start()))
+	}
 	firstMeter := len(t.Checks)
 	for _, m := range h.meters {
-		t.check(store.Within(m.key, m.N, m.limit))
+		t.check(store.Within(m.key, m.N, m.cap.Limit))
 		t.write(store.Add(m.key, m.N, m.Expires))
 	}
 	t.write(h.nonce.spend(h.spender()))
@@ -98,6 +122,8 @@ func (l *Ledger) Admit(ctx context.Context, a Admission) (*Hold, error) {
 		return nil, g.revocations[result.Failed-timely-1].refusal()
 	case result.Failed == fresh:
 		return nil, Replayed()
+	case result.Failed == sameDay:
+		return nil, errDayOver
 	case result.Failed < firstMeter:
 		return nil, h.repeat(ctx, result.Found)
 	}
@@ -109,10 +135,10 @@ func Replayed() error {
 	return mandate.Replay.Refuse("this nonce was already used; sign the call again with a new one")
 }
 
-func (l *Ledger) newHold(a Admission) *Hold {
+func (l *Ledger) newHold(a Admission, today date) *Hold {
 	g, now := a.Grant, l.now()
 	h := &Hold{
-		ledger: l, grant: g, meters: g.metersFor(&a.Call),
+		ledger: l, grant: g, meters: g.metersFor(&a.Call, today),
 		invocationHash: a.InvocationHash, argsHash: a.ArgsHash,
 		deadline: now.Add(cmp.Or(a.Timeout, DefaultTimeout)),
 		nonce: nonce{

@@ -14,9 +14,12 @@ import (
 type Balance struct {
 	Depth       int    `json:"depth"`
 	MandateHash string `json:"mandate_hash"`
-	// Cap says which of the mandate's caps this is: "total".
-	Cap      string `json:"cap"`
-	Currency string `json:"currency"`
+	// Cap says which of the mandate's caps this is: "total", "uses", or the length
+	// of a period. Period then says which one, such as "2027-01".
+	Cap    string `json:"cap"`
+	Period string `json:"period,omitempty"`
+	// Currency is empty for a cap on the number of calls.
+	Currency string `json:"currency,omitempty"`
 	Limit    int64  `json:"limit"`
 	Spent    int64  `json:"spent"`
 	Left     int64  `json:"left"`
@@ -26,6 +29,8 @@ func newBalance(depth int, hash, meter string, spent int64) Balance {
 	b := Balance{Depth: depth, MandateHash: hash, Spent: spent}
 	b.Cap, meter, _ = strings.Cut(meter, "/")
 	b.Currency, meter, _ = strings.Cut(meter, "/")
+	b.Cap, b.Period, _ = strings.Cut(b.Cap, ":")
+	b.Currency = strings.TrimPrefix(b.Currency, callsUnit)
 	b.Limit, _ = strconv.ParseInt(meter, 10, 64)
 	b.Left = max(b.Limit-spent, 0)
 	return b
@@ -33,6 +38,9 @@ func newBalance(depth int, hash, meter string, spent int64) Balance {
 
 // Format writes a quantity of the balance's unit for people.
 func (b Balance) Format(n int64) string {
+	if b.Currency == "" {
+		return mandate.Calls(n)
+	}
 	return mandate.Amount{Value: n, Currency: b.Currency}.String()
 }
 

@@ -2,7 +2,7 @@ package ledger
 
 import (
 	"slices"
-	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/procura/procura/mandate"
@@ -17,6 +17,8 @@ type Link struct {
 	Expires int64
 	// Total caps all calls made under this mandate and those below it.
 	Total *mandate.Amount
+	// Caps are any others, no two of one kind.
+	Caps []Cap
 }
 
 // A Grant is verified authority: who approved, which agents, under which caps.
@@ -27,29 +29,15 @@ type Grant struct {
 	hashes              []string
 	partition           int
 	revocations         []revocable
-	meters              []meter
+	// periodic is set if some cap has periods.
+	periodic bool
+	meters   atomic.Pointer[dayMeters]
 }
 
 // A revocable is something whose local revocation stops the grant.
 type revocable struct {
 	key, what string
 	depth     int
-}
-
-// A meter is one capped counter of a grant.
-type meter struct {
-	Charge
-	key   string
-	limit int64
-}
-
-// A Charge is what a reservation adds to one counter.
-type Charge struct {
-	Depth int `json:"depth"`
-	// Meter names the counter among its mandate's, as KIND/UNIT/LIMIT.
-	Meter   string `json:"meter"`
-	N       int64  `json:"n"`
-	Expires int64  `json:"expires"`
 }
 
 // endOfTime, in the year 9999, keeps every expiry within what a store takes.
@@ -69,15 +57,7 @@ func NewGrant(principalID, holder string, links []Link) *Grant {
 		g.revocations = append(g.revocations,
 			revocable{revocationKey(ofMandate, link.Hash), "the mandate", depth},
 			revocable{revocationKey(ofAgent, link.Agent), "the agent's key", depth})
-		if link.Total != nil {
-			limit := min(link.Total.Value, store.MaxCounter)
-			name := "total/" + link.Total.Currency + "/" + strconv.FormatInt(limit, 10)
-			g.meters = append(g.meters, meter{
-				Charge: Charge{Depth: depth, Meter: name, Expires: link.Expires + retention},
-				key:    counterScope(g.hashes) + name,
-				limit:  limit,
-			})
-		}
+		g.periodic = g.periodic || slices.ContainsFunc(link.Caps, func(c Cap) bool { return c.Per != "" })
 	}
 	return g
 }
@@ -85,28 +65,11 @@ func NewGrant(principalID, holder string, links []Link) *Grant {
 // NewID returns an id like a hold's, for a decision that has no hold.
 func (g *Grant) NewID(now time.Time) string { return newID(now, g.partition) }
 
+// RepresentedBy makes a new grant of a legal person end with the revocation of
+// the person who approved it, too.
+func (g *Grant) RepresentedBy(principalID string) {
+	g.revocations = append(g.revocations, revocable{revocationKey(ofPrincipal, principalID), "the representative's mandates", 0})
+}
+
 func (g *Grant) root() Link { return g.links[0] }
 func (g *Grant) leaf() Link { return g.links[len(g.links)-1] }
-
-// metersFor returns the counters that a call draws on, each with its share.
-func (g *Grant) metersFor(call *Call) []meter {
-	if call.Amount == nil {
-		return nil
-	}
-	meters := append([]meter(nil), g.meters...)
-	for i := range meters {
-		meters[i].N = call.Amount.Value
-	}
-	return meters
-}
-
-func (m meter) balance(g *Grant, spent int64) Balance {
-	return newBalance(m.Depth, g.hashes[m.Depth], m.Meter, spent)
-}
-
-// exceeded is the refusal for a call that does not fit.
-func (m meter) exceeded(g *Grant, spent int64) error {
-	b := m.balance(g, spent)
-	return mandate.LimitTotal.Refuse("%s is more than the %s left of the %s that the mandate at depth %d allows in total",
-		b.Format(m.N), b.Format(b.Left), b.Format(b.Limit), m.Depth)
-}

@@ -44,10 +44,12 @@ func (a *attempt) stateAt(now time.Time) string {
 	return a.state
 }
 
+func sameMandate(a, b Link) bool { return a.Hash == b.Hash }
+
 // spent sums the attempts made under a chain or below it.
 func (m *model) spent(chain []Link) (sum int64) {
 	for _, a := range m.attempts {
-		if a.state != "released" && len(a.chain) >= len(chain) && slices.Equal(a.chain[:len(chain)], chain) {
+		if a.state != "released" && len(a.chain) >= len(chain) && slices.EqualFunc(a.chain[:len(chain)], chain, sameMandate) {
 			sum += a.value
 		}
 	}

@@ -30,6 +30,9 @@ type partition struct {
 	joining sync.Mutex
 	joins   atomic.Uint64
 	joinErr error
+
+	// reachedDay is the latest day that the store's clock has been seen in.
+	reachedDay atomic.Int64
 }
 
 // A view is a roster that allowed admissions when this gateway last read it.

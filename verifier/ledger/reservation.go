@@ -47,7 +47,8 @@ type Call struct {
 	Amount *mandate.Amount `json:"amount,omitzero"`
 }
 
-// A Reservation is made for each admitted call with an amount or an idem.
+// A Reservation is made for each admitted call with an amount or an idem, or
+// that counts as a use.
 type Reservation struct {
 	ID    string `json:"id"`
 	State State  `json:"state,omitempty"`

@@ -15,7 +15,8 @@ type Revocation struct {
 	MandateHash string `json:"mandate_hash,omitempty"`
 	// AgentThumbprint is the RFC 7638 SHA-256 thumbprint of an agent's key.
 	AgentThumbprint string `json:"agent_jkt,omitempty"`
-	PrincipalID     string `json:"principal_id,omitempty"`
+	// PrincipalID is a person's pseudonymous id, or a legal person's EUID.
+	PrincipalID string `json:"principal_id,omitempty"`
 }
 
 const (
@@ -33,7 +34,7 @@ func (r Revocation) write() (store.Write, error) {
 			continue
 		}
 		// A mistyped id would be accepted and revoke nothing.
-		if err := checkHash(id); err != nil {
+		if err := checkHash(id); err != nil && (kind != ofPrincipal || !mandate.IsEUID(id)) {
 			return store.Write{}, err
 		}
 		keys = append(keys, revocationKey(kind, id))

@@ -18,8 +18,32 @@ import (
 // alwaysInClear are the claims that a holder must not be able to withhold.
 var alwaysInClear = []string{"iss", "nbf", "exp", "iat", "cnf", "vct", "vct#integrity", "status"}
 
-// A pid is what must be judged again on each call about a verified presentation.
-type pid struct {
+// A credentialKind is the PID or one of the attestations, with the code that each
+// of its faults gets.
+type credentialKind struct {
+	name               string
+	malformed, invalid mandate.Code
+	// untrusted is for its issuer, and unverifiable for an outage of the
+	// issuer's trust data.
+	untrusted, unverifiable mandate.Code
+	// badList is for a status list that fails its own checks.
+	revoked, badList mandate.Code
+}
+
+var pidKind = &credentialKind{
+	name: "the PID", malformed: mandate.Malformed, invalid: mandate.RootInvalid,
+	untrusted: mandate.PIDIssuerUntrusted, unverifiable: mandate.StatusUnavailable,
+	revoked: mandate.PIDRevoked, badList: mandate.StatusUntrusted,
+}
+
+func (k *credentialKind) refuse(format string, args ...any) error {
+	return k.invalid.RefuseAt(0, k.name+": "+format, args...)
+}
+
+// A credential is what must be judged again on each call about a verified
+// presentation.
+type credential struct {
+	kind   *credentialKind
 	signer *trust.Signer
 	status *mandate.Status
 	// holder is the thumbprint of the wallet's key.
@@ -31,56 +55,73 @@ type pid struct {
 	notBefore, notAfter float64
 }
 
-// A presentedPID is a pid with the claims that are needed only once.
-type presentedPID struct {
-	*pid
-	issuer          string
-	claims, binding *jsontree.Node
+// A presented is a credential with the claims that are needed only once.
+type presented struct {
+	*credential
+	issuer                  string
+	signed, claims, binding *jsontree.Node
 }
 
-// current reports whether a fresh verification would still accept the PID.
-func (p *pid) current(now time.Time) bool { return p.inTime(now) && p.signer.Current(now) == nil }
+// current reports whether a fresh verification would still accept the credential.
+func (c *credential) current(now time.Time) bool {
+	return c.inTime(now) && c.signer.Current(now) == nil
+}
 
-func (p *pid) inTime(now time.Time) bool {
+func (c *credential) inTime(now time.Time) bool {
 	seconds := float64(now.Unix())
-	return p.notBefore <= seconds && seconds < p.notAfter
+	return c.notBefore <= seconds && seconds < c.notAfter
 }
 
-func (v *Verifier) readPID(compact string, now time.Time) (*presentedPID, error) {
+func (v *Verifier) readPID(compact string, now time.Time) (*presented, error) {
 	presentation, err := sdjwt.Parse(compact)
 	if err != nil {
 		return nil, mandate.Malformed.RefuseAt(0, "the PID: %v", err)
 	}
+	p, err := pidKind.verify(presentation, v.config.Issuers, now)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.checkRevocable()
+}
+
+func (k *credentialKind) verify(presentation *sdjwt.Presentation, issuers *trust.Issuers, now time.Time) (_ *presented, err error) {
 	issuer, _ := presentation.Signed.Get("iss").Str()
 	if issuer == "" {
-		return nil, mandate.Malformed.RefuseAt(0, "the PID must name its issuer in iss")
+		return nil, k.malformed.RefuseAt(0, "%s must name its issuer in iss", k.name)
 	}
-	p := &presentedPID{pid: &pid{notAfter: math.Inf(1)}, issuer: strings.Clone(issuer)}
-	p.signer, err = v.config.Issuers.Verify(p.issuer, presentation.Issuer, now)
+	p := &presented{credential: &credential{kind: k, notAfter: math.Inf(1)}, issuer: strings.Clone(issuer), signed: presentation.Signed}
+	p.signer, err = issuers.Verify(p.issuer, presentation.Issuer, now)
 	if errors.Is(err, trust.ErrSignature) {
-		return nil, mandate.RootInvalid.RefuseAt(0, "the PID is not signed by its issuer").Because(err)
+		return nil, k.invalid.RefuseAt(0, "%s is not signed by its issuer", k.name).Because(err)
 	}
 	if err != nil {
-		return nil, issuerRefusal(err)
+		return nil, k.issuerRefusal(err)
 	}
 	if err := p.read(presentation, now); err != nil {
-		code := mandate.RootInvalid
+		code := k.invalid
 		if errors.Is(err, jsontree.ErrDuplicate) {
-			code = mandate.Malformed
+			code = k.malformed
 		}
-		return nil, code.RefuseAt(0, "the PID: %v", err)
+		return nil, code.RefuseAt(0, "%s: %v", k.name, err)
 	}
 	return p, nil
 }
 
-func issuerRefusal(err error) error {
+func (k *credentialKind) issuerRefusal(err error) error {
 	if errors.Is(err, trust.ErrUnavailable) {
-		return mandate.StatusUnavailable.RefuseAt(0, "the PID provider's certificate cannot be checked now; sign the call again later").Because(err)
+		return k.unverifiable.RefuseAt(0, "the certificate of %s's provider cannot be checked now; sign the call again later", k.name).Because(err)
 	}
-	return mandate.PIDIssuerUntrusted.RefuseAt(0, "this service does not trust the PID's provider").Because(err)
+	return k.untrusted.RefuseAt(0, "this service does not trust %s's provider", k.name).Because(err)
 }
 
-func (p *presentedPID) read(presentation *sdjwt.Presentation, now time.Time) (err error) {
+func (c *credential) checkRevocable() error {
+	if c.status == nil && !c.signer.WithoutStatus() {
+		return c.kind.refuse("it must have a status, so that it can be revoked")
+	}
+	return nil
+}
+
+func (p *presented) read(presentation *sdjwt.Presentation, now time.Time) (err error) {
 	if p.claims, err = presentation.Disclose(alwaysInClear...); err != nil {
 		return err
 	}
@@ -107,22 +148,20 @@ func (p *presentedPID) read(presentation *sdjwt.Presentation, now time.Time) (er
 }
 
 // readCredential takes the issuer's statements from the signed payload alone.
-func (p *pid) readCredential(signed *jsontree.Node) (holder crypto.PublicKey, err error) {
-	if vct, _ := signed.Get("vct").Str(); !p.signer.AcceptsType(vct) {
+func (c *credential) readCredential(signed *jsontree.Node) (holder crypto.PublicKey, err error) {
+	if vct, _ := signed.Get("vct").Str(); !c.signer.AcceptsType(vct) {
 		return nil, errors.New("its vct is not a type that this service accepts from its issuer")
 	}
 	expires, ok := signed.Get("exp").Float()
 	if !ok {
 		return nil, errors.New("it must have a numeric exp")
 	}
-	p.expires = int64(min(max(expires, 0), mandate.MaxAmount))
+	c.expires = int64(min(max(expires, 0), mandate.MaxAmount))
 
 	if status := signed.Get("status"); status != nil {
-		if p.status, err = mandate.ParseStatus(status.Append(nil)); err != nil {
+		if c.status, err = mandate.ParseStatus(status.Append(nil)); err != nil {
 			return nil, err
 		}
-	} else if !p.signer.WithoutStatus() {
-		return nil, errors.New("it must have a status, so that it can be revoked")
 	}
 
 	jwk := signed.Get("cnf").Get("jwk")
@@ -132,12 +171,12 @@ func (p *pid) readCredential(signed *jsontree.Node) (holder crypto.PublicKey, er
 	if holder, err = jws.ParseJWK(jwk.Append(nil)); err != nil {
 		return nil, err
 	}
-	p.holder, err = jws.Thumbprint(holder)
+	c.holder, err = jws.Thumbprint(holder)
 	return holder, err
 }
 
 // narrowWindow applies whichever of iat, nbf and exp a JWT has.
-func (p *pid) narrowWindow(claims *jsontree.Node) bool {
+func (c *credential) narrowWindow(claims *jsontree.Node) bool {
 	skew := mandate.Skew.Seconds()
 	for _, name := range []string{"iat", "nbf", "exp"} {
 		node := claims.Get(name)
@@ -147,16 +186,16 @@ func (p *pid) narrowWindow(claims *jsontree.Node) bool {
 		case !isNumber:
 			return false
 		case name == "exp":
-			p.notAfter = min(p.notAfter, seconds+skew)
+			c.notAfter = min(c.notAfter, seconds+skew)
 		default:
-			p.notBefore = max(p.notBefore, seconds-skew)
+			c.notBefore = max(c.notBefore, seconds-skew)
 		}
 	}
 	return true
 }
 
 // approves refuses a key binding that does not cover the transaction data.
-func (p *presentedPID) approves(hash string) error {
+func (p *presented) approves(hash string) error {
 	// OpenID4VP spells the algorithm as a list in requests and as a string in
 	// answers, and wallets mix the two up.
 	algorithm := p.binding.Get("transaction_data_hashes_alg")

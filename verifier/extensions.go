@@ -1,0 +1,76 @@
+package verifier
+
+import (
+	"time"
+
+	"github.com/procura/procura/mandate"
+)
+
+// Extensions are the optional parts of a chain that a verifier accepts. The zero
+// value accepts none.
+type Extensions struct {
+	// EMandate accepts TS12 e-mandates as roots.
+	EMandate *EMandates
+	// LegalPerson accepts roots that are approved on behalf of a legal person.
+	LegalPerson *LegalPersons
+	// DelegateSDJWT accepts links in that format beside compact JWS.
+	DelegateSDJWT bool
+	// Constraints accepts and enforces [mandate.Constraints].
+	Constraints bool
+}
+
+func (x Extensions) formats() mandate.Extensions {
+	formats := mandate.Extensions{
+		LegalPerson:   x.LegalPerson != nil && x.LegalPerson.Registers != nil,
+		DelegateSDJWT: x.DelegateSDJWT, Constraints: x.Constraints,
+	}
+	if x.EMandate != nil {
+		formats.EMandate = &x.EMandate.EMandatePolicy
+	}
+	return formats
+}
+
+// Close stops the background work of the issuers that the extensions trust.
+func (x Extensions) Close() {
+	if x.EMandate != nil && x.EMandate.SCA != nil {
+		x.EMandate.SCA.Close()
+	}
+	if x.LegalPerson != nil && x.LegalPerson.Registers != nil {
+		x.LegalPerson.Registers.Close()
+	}
+}
+
+// checkPresentations wants exactly the attestations that the approval needs.
+func (x Extensions) checkPresentations(approval *mandate.Approval, presentations map[string]string) error {
+	needsSCA, needsRole := approval.Credential == mandate.SCACredential, approval.Principal != nil
+	if needsSCA && x.EMandate.SCA == nil {
+		return mandate.RootPolicy.RefuseAt(0, "this service trusts no issuer of SCA attestations")
+	}
+	for name := range presentations {
+		if needed := name == mandate.SCACredential && needsSCA || name == mandate.RepresentationCredential && needsRole; !needed {
+			return mandate.Malformed.RefuseAt(0, "root.presentations holds a presentation that this mandate does not need")
+		}
+	}
+	if _, present := presentations[mandate.SCACredential]; needsSCA && !present {
+		return mandate.RootInvalid.RefuseAt(0, "root.presentations.sca must hold the attestation that signed the e-mandate")
+	}
+	if _, present := presentations[mandate.RepresentationCredential]; needsRole && !present {
+		return mandate.AttestationInvalid.RefuseAt(0, "root.presentations.representation must prove the role at the legal person")
+	}
+	return nil
+}
+
+// attest verifies the attestations beside the PID, and adds them to g. It returns
+// the legal person that the PID's holder acts for, if any.
+func (x Extensions) attest(g *Grant, pid *presented, approval *mandate.Approval, presentations map[string]string, now time.Time) (*LegalPerson, error) {
+	g.binding = RootBinding{Type: approval.Type, Credential: approval.Credential}
+	if approval.Credential == mandate.SCACredential {
+		if err := x.EMandate.attest(g, pid, approval, presentations[mandate.SCACredential], now); err != nil {
+			return nil, err
+		}
+	}
+	if approval.Principal == nil {
+		return nil, nil
+	}
+	return x.LegalPerson.attest(g, pid, approval, presentations[mandate.RepresentationCredential], now)
+}
