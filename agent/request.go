@@ -30,6 +30,16 @@ type Request struct {
 	// MaxDepth is how many levels of sub-agents may follow.
 	MaxDepth int    `json:"max_depth,omitzero"`
 	Purpose  string `json:"purpose,omitzero"`
+
+	// The rest needs the service to have the matching extension. A sub-agent is
+	// bound by its parents' Constraints without repeating them.
+	Constraints *mandate.Constraints `json:"constraints,omitzero"`
+	// Principal names the legal person on whose behalf a root is asked for.
+	Principal *mandate.Principal `json:"principal,omitzero"`
+	// EMandate asks for a root as a TS12 e-mandate, signed with "pid" or "sca".
+	EMandate string `json:"emandate,omitzero"`
+	// SDJWT makes a delegation a Delegate SD-JWT.
+	SDJWT bool `json:"-"`
 }
 
 // For returns r for the agent that holds the private half of key.
@@ -57,6 +67,8 @@ func (r Request) mandate(start int64, depth int) (mandate.Mandate, error) {
 		return mandate.Mandate{}, mandate.Malformed.Refuse("counterparties must list at least one host; leave it out to allow any")
 	case len(r.AgentJWK) == 0:
 		return mandate.Mandate{}, mandate.Malformed.Refuse("agent_jwk is missing")
+	case r.EMandate != "" && (depth > 0 || r.EMandate != mandate.PIDCredential && r.EMandate != mandate.SCACredential):
+		return mandate.Mandate{}, mandate.Malformed.Refuse("emandate must be pid or sca, and is only for a root")
 	}
 	m := mandate.Mandate{
 		Version:        mandate.Version,
@@ -68,6 +80,8 @@ func (r Request) mandate(start int64, depth int) (mandate.Mandate, error) {
 		NotBefore:      start,
 		Expires:        start + r.TTLSeconds,
 		Purpose:        r.Purpose,
+		Principal:      r.Principal,
+		Constraints:    r.Constraints,
 	}
 	if r.MaxDepth != 0 {
 		m.Delegation = &mandate.Delegation{MaxDepth: r.MaxDepth}
@@ -107,7 +121,11 @@ func (a *Agent) Delegate(r Request) (mandate.Chain, error) {
 	if err != nil {
 		return mandate.Chain{}, err
 	}
-	link, err := parent.Delegate(a.key, child, now)
+	sign := parent.Delegate
+	if r.SDJWT {
+		sign = parent.DelegateSDJWT
+	}
+	link, err := sign(a.key, child, now)
 	if err != nil {
 		return mandate.Chain{}, err
 	}

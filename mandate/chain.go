@@ -1,6 +1,7 @@
 package mandate
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,16 @@ type Root struct {
 	// Mandate and Presentations belong to the profile's extensions.
 	Mandate       jsontext.Value    `json:"mandate,omitzero"`
 	Presentations map[string]string `json:"presentations,omitzero"`
+}
+
+// With returns r with a wallet's presentations, which are keyed by credential.
+func (r Root) With(presentations map[string]string) Root {
+	r.Presentation, r.Presentations = presentations[PIDCredential], nil
+	if len(presentations) > 1 {
+		r.Presentations = maps.Clone(presentations)
+		delete(r.Presentations, PIDCredential)
+	}
+	return r
 }
 
 // ParseChain reads a chain's JSON. As in the profile, it ignores unknown members

@@ -40,12 +40,31 @@ func (x Extensions) Close() {
 	}
 }
 
-// checkPresentations wants exactly the attestations that the approval needs.
-func (x Extensions) checkPresentations(approval *mandate.Approval, presentations map[string]string) error {
-	needsSCA, needsRole := approval.Credential == mandate.SCACredential, approval.Principal != nil
-	if needsSCA && x.EMandate.SCA == nil {
-		return mandate.RootPolicy.RefuseAt(0, "this service trusts no issuer of SCA attestations")
+// Extensions returns those that the verifier accepts.
+func (v *Verifier) Extensions() Extensions { return v.config.Extensions }
+
+// Preview reads a root that is not signed yet, and refuses one that the verifier
+// would not accept whoever signed it. The error is a [*mandate.Refusal].
+func (v *Verifier) Preview(root mandate.Root) (*mandate.Approval, *mandate.Received, error) {
+	approval, err := v.readApproval(root)
+	if err != nil {
+		return nil, nil, err
 	}
+	m, err := approval.Mandate()
+	return approval, m, err
+}
+
+func (v *Verifier) readApproval(root mandate.Root) (*mandate.Approval, error) {
+	approval, err := v.formats.Approval(root)
+	if err == nil && approval.Credential == mandate.SCACredential && v.config.Extensions.EMandate.SCA == nil {
+		return nil, mandate.RootPolicy.RefuseAt(0, "this service trusts no issuer of SCA attestations")
+	}
+	return approval, err
+}
+
+// checkPresentations wants exactly the attestations that the approval needs.
+func checkPresentations(approval *mandate.Approval, presentations map[string]string) error {
+	needsSCA, needsRole := approval.Credential == mandate.SCACredential, approval.Principal != nil
 	for name := range presentations {
 		if needed := name == mandate.SCACredential && needsSCA || name == mandate.RepresentationCredential && needsRole; !needed {
 			return mandate.Malformed.RefuseAt(0, "root.presentations holds a presentation that this mandate does not need")

@@ -106,11 +106,11 @@ func (v *Verifier) inspectRoot(g *Grant, root mandate.Root, now time.Time) (*man
 	if v.config.Issuers == nil {
 		return nil, mandate.Configuration.RefuseAt(0, "this service trusts no PID provider")
 	}
-	approval, err := v.formats.Approval(root)
+	approval, err := v.readApproval(root)
 	if err != nil {
 		return nil, err
 	}
-	if err := v.config.Extensions.checkPresentations(approval, root.Presentations); err != nil {
+	if err := checkPresentations(approval, root.Presentations); err != nil {
 		return nil, err
 	}
 	presented, err := v.readPID(root.Presentation, now)

@@ -5,14 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier"
 )
 
-const (
-	// credentialID is how the transaction data and the answer refer to the PID.
-	credentialID = "pid"
-	sdJWTFormat  = "dc+sd-jwt"
-)
+const sdJWTFormat = "dc+sd-jwt"
 
 // A query is DCQL (OpenID4VP section 6).
 type query struct {
@@ -25,7 +22,7 @@ type credentialQuery struct {
 	Meta   struct {
 		Types []string `json:"vct_values"`
 	} `json:"meta"`
-	Claims []claimQuery `json:"claims"`
+	Claims []claimQuery `json:"claims,omitempty"`
 }
 
 type claimQuery struct {
@@ -42,16 +39,29 @@ func newQuery(types, claims []string) (query, error) {
 	if len(claims) == 0 {
 		claims = DefaultClaims()
 	}
-	pid := credentialQuery{ID: credentialID, Format: sdJWTFormat}
-	pid.Meta.Types = types
-	for i, claim := range claims {
+	pid := credentialOf(mandate.PIDCredential, types)
+	for _, claim := range claims {
 		path := strings.Split(claim, ".")
 		if slices.Contains(path, "") || strings.ContainsAny(claim, " ,") {
 			return query{}, fmt.Errorf("%q is not a claim name such as given_name or address.country", claim)
 		}
-		if !slices.Contains(claims[:i], claim) {
-			pid.Claims = append(pid.Claims, claimQuery{path})
-		}
+		pid.ask(path[:len(path)-1], path[len(path)-1])
 	}
 	return query{Credentials: []credentialQuery{pid}}, nil
+}
+
+func credentialOf(id string, types []string) credentialQuery {
+	q := credentialQuery{ID: id, Format: sdJWTFormat}
+	q.Meta.Types = types
+	return q
+}
+
+// ask adds claims of the object at parent. DCQL forbids asking for one twice.
+func (q *credentialQuery) ask(parent []string, names ...string) {
+	for _, name := range names {
+		path := append(slices.Clone(parent), name)
+		if !slices.ContainsFunc(q.Claims, func(c claimQuery) bool { return slices.Equal(c.Path, path) }) {
+			q.Claims = append(q.Claims, claimQuery{path})
+		}
+	}
 }

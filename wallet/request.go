@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
 	"github.com/procura/procura/internal/jws"
@@ -25,7 +26,8 @@ const (
 	// DefaultWalletURL opens whichever wallet the person's device has.
 	DefaultWalletURL = "openid4vp://"
 
-	requestType = "oauth-authz-req+jwt"
+	responseMode = "direct_post.jwt"
+	requestType  = "oauth-authz-req+jwt"
 	// anyWallet is the audience under static discovery (OpenID4VP section 5.8).
 	anyWallet = "https://self-issued.me/v2"
 )
@@ -46,6 +48,8 @@ type Session struct {
 	State           string `json:"state"`
 	TransactionData string `json:"transaction_data"`
 	DecryptionKey   []byte `json:"decryption_key"`
+	// Mandate is the one that an e-mandate stands for.
+	Mandate jsontext.Value `json:"mandate,omitzero"`
 }
 
 type requestObject struct {
@@ -77,6 +81,15 @@ type algorithms struct {
 // Ask signs a request to approve m. Since state comes back encrypted, it cannot
 // tell which session an answer is for: give each its own responseURI.
 func (r *Requester) Ask(m *mandate.Mandate, responseURI string) (*Session, error) {
+	root, err := r.Root(m, "")
+	if err != nil {
+		return nil, err
+	}
+	return r.AskRoot(root, responseURI)
+}
+
+// AskRoot is [Requester.Ask] for what [Requester.Root] returned.
+func (r *Requester) AskRoot(root mandate.Root, responseURI string) (*Session, error) {
 	now := r.config.Now()
 	if err := r.checkCertificates(now); err != nil {
 		return nil, err
@@ -84,7 +97,7 @@ func (r *Requester) Ask(m *mandate.Mandate, responseURI string) (*Session, error
 	if u, err := url.Parse(responseURI); err != nil || !strings.EqualFold(u.Hostname(), r.config.Host) {
 		return nil, fmt.Errorf("the response URI must be on %s", r.config.Host)
 	}
-	data, err := m.TransactionData()
+	approval, m, err := r.config.Verifier.Preview(root)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +107,7 @@ func (r *Requester) Ask(m *mandate.Mandate, responseURI string) (*Session, error
 	}
 	s := &Session{
 		Expires:  min(now.Add(RequestLifetime).Unix(), m.Expires),
-		ClientID: r.config.ClientID, Nonce: rand.Text(), State: rand.Text(), TransactionData: data,
+		ClientID: r.config.ClientID, Nonce: rand.Text(), State: rand.Text(), TransactionData: root.TransactionData, Mandate: root.Mandate,
 	}
 	if s.DecryptionKey, err = key.Bytes(); err != nil {
 		return nil, err
@@ -103,8 +116,8 @@ func (r *Requester) Ask(m *mandate.Mandate, responseURI string) (*Session, error
 	payload, err := json.Marshal(requestObject{
 		Audience: anyWallet, IssuedAt: now.Unix(), Expires: s.Expires,
 		ClientID: s.ClientID, Nonce: s.Nonce, State: s.State,
-		ResponseType: "vp_token", ResponseMode: "direct_post.jwt", ResponseURI: responseURI,
-		Query: r.query, TransactionData: []string{data},
+		ResponseType: "vp_token", ResponseMode: responseMode, ResponseURI: responseURI,
+		Query: r.queryFor(approval), TransactionData: []string{root.TransactionData},
 		Metadata: clientMetadata{
 			Keys: jose.JSONWebKeySet{Keys: []jose.JSONWebKey{
 				{Key: key.Public(), KeyID: uuid.NewString(), Use: "enc", Algorithm: string(jose.ECDH_ES)},

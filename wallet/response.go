@@ -46,11 +46,11 @@ func (r *Requester) Accept(ctx context.Context, s *Session, form url.Values) (*A
 	if r.config.Now().Unix() >= s.Expires {
 		return nil, mandate.RootInvalid.Refuse("the request has expired; ask for a new one")
 	}
-	presentation, err := s.presentation(form)
+	presentations, err := s.presentations(form)
 	if err != nil {
 		return nil, err
 	}
-	chain := mandate.Chain{Root: mandate.Root{TransactionData: s.TransactionData, Presentation: presentation}, Delegations: []string{}}
+	chain := mandate.Chain{Root: mandate.Root{TransactionData: s.TransactionData, Mandate: s.Mandate}.With(presentations), Delegations: []string{}}
 	if header, err := chain.Header(); err != nil || len(header) > mandate.MaxChainHeaderBytes {
 		return nil, mandate.Malformed.Refuse("the presentation is too long: a chain may take %d bytes in a call", mandate.MaxChainHeaderBytes)
 	}
@@ -64,52 +64,66 @@ func (r *Requester) Accept(ctx context.Context, s *Session, form url.Values) (*A
 	case !equal(nonce, s.Nonce):
 		return nil, mandate.RootInvalid.Refuse("the key binding's nonce is not this request's")
 	}
+	if err := checkResponseMode(grant.RootBinding()); err != nil {
+		return nil, err
+	}
 	if err := r.config.Verifier.CheckPID(ctx, grant); err != nil {
 		return nil, err
 	}
 	return &Approval{Chain: chain, Grant: grant}, nil
 }
 
-func (s *Session) presentation(form url.Values) (string, error) {
+func (s *Session) presentations(form url.Values) (map[string]string, error) {
 	for _, name := range []string{"response", "state", "error"} {
 		if len(form[name]) > 1 {
-			return "", mandate.Malformed.Refuse("the form has %s more than once", name)
+			return nil, mandate.Malformed.Refuse("the form has %s more than once", name)
 		}
 	}
 	if !form.Has("response") {
 		// A wallet that cannot encrypt may send its error in the clear (OpenID4VP section 8.3.1).
 		if !form.Has("error") {
-			return "", mandate.Malformed.Refuse("the answer must be encrypted, in the form field response")
+			return nil, mandate.Malformed.Refuse("the answer must be encrypted, in the form field response")
 		}
 		if err := s.checkState(form.Get("state")); err != nil {
-			return "", err
+			return nil, err
 		}
-		return "", declined(form.Get("error"))
+		return nil, declined(form.Get("error"))
 	}
 
 	plaintext, err := decrypt(form.Get("response"), s.DecryptionKey)
 	if err != nil {
-		return "", mandate.Malformed.Refuse("response must be a compact JWE to this request's key, with ECDH-ES and A128GCM or A256GCM").Because(err)
+		return nil, mandate.Malformed.Refuse("response must be a compact JWE to this request's key, with ECDH-ES and A128GCM or A256GCM").Because(err)
 	}
 	answer, err := jsontree.Parse(plaintext)
 	if err != nil || !answer.Is(jsontree.Object) {
-		return "", mandate.Malformed.Refuse("the decrypted response must be a JSON object with no repeated member")
+		return nil, mandate.Malformed.Refuse("the decrypted response must be a JSON object with no repeated member")
 	}
 	state, _ := answer.Get("state").Str()
 	if err := s.checkState(state); err != nil {
-		return "", err
+		return nil, err
 	}
 	if reported := answer.Get("error"); reported != nil && !reported.Is(jsontree.Null) {
 		code, _ := reported.Str()
-		return "", declined(code)
+		return nil, declined(code)
 	}
-	token := answer.Get("vp_token")
-	if pid := token.Get(credentialID); pid.Is(jsontree.Array) && len(pid.Children) == 1 && len(token.Children) == 1 {
-		if presentation, ok := pid.Children[0].Str(); ok {
-			return presentation, nil
+	return readToken(answer.Get("vp_token"))
+}
+
+// readToken leaves it to the verifier to want exactly the attestations that the
+// root needs.
+func readToken(token *jsontree.Node) (map[string]string, error) {
+	malformed := mandate.Malformed.Refuse("vp_token must be an object with %s and any other credential that was asked for, each a list of one presentation", mandate.PIDCredential)
+	if token.Get(mandate.PIDCredential) == nil {
+		return nil, malformed
+	}
+	presentations := make(map[string]string)
+	for _, list := range token.Children {
+		if list.Kind != jsontree.Array || len(list.Children) != 1 || list.Children[0].Kind != jsontree.String {
+			return nil, malformed
 		}
+		presentations[list.Name] = list.Children[0].Text
 	}
-	return "", mandate.Malformed.Refuse("vp_token must be an object with only %s, a list of one presentation", credentialID)
+	return presentations, nil
 }
 
 func (s *Session) checkState(state string) error {

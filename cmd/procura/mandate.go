@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto"
 	"fmt"
 	"strconv"
@@ -65,6 +66,7 @@ type termFlags struct {
 	perCall, total, currency string
 	duration, purpose        string
 	depth                    int
+	constraints              constraintFlags
 	cmd                      *cobra.Command
 }
 
@@ -79,6 +81,7 @@ func (f *termFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.duration, "duration", "", "how long it lasts: a `time` such as 30m, 12h or 7d")
 	flags.IntVar(&f.depth, "depth", 0, "how many `levels` of sub-agents may follow")
 	flags.StringVar(&f.purpose, "purpose", "", "what it is for, in `words` that the person will read")
+	f.constraints.add(cmd)
 }
 
 // request returns the mandate that the flags describe, for the holder of key.
@@ -101,6 +104,9 @@ func (f *termFlags) request(key crypto.PublicKey, defaultCurrency string) (r age
 		return r, err
 	}
 	if r.Limits, err = f.limits(defaultCurrency); err != nil {
+		return r, err
+	}
+	if r.Constraints, err = f.constraints.constraints(cmp.Or(f.currency, defaultCurrency)); err != nil {
 		return r, err
 	}
 	return r.For(key)

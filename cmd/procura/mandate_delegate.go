@@ -17,7 +17,8 @@ func mandateDelegateCommand() *cobra.Command {
 
 What the flags do not narrow is inherited, except that the sub-agent can delegate
 again only with --depth. Its mandate ends with yours at the latest, and what it
-spends counts against your total.`,
+spends counts against your total. Constraints and --sd-jwt need a gateway with the
+matching extension.`,
 		Example: `  procura mandate delegate --key agent.pem --chain chain.json \
     --to sub.jwk --out sub-chain.json --payee water.example --total 50 --duration 1h`,
 		Args: cobra.NoArgs,
@@ -28,6 +29,7 @@ spends counts against your total.`,
 	terms.add(cmd)
 	to := cmd.Flags().String("to", "", "`file` with the sub-agent's public key")
 	out := cmd.Flags().String("out", "", "new `file` for the sub-agent's chain")
+	sdJWT := cmd.Flags().Bool("sd-jwt", false, "write the link as a Delegate SD-JWT")
 	requireFlags(cmd, "to", "out")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -43,6 +45,7 @@ spends counts against your total.`,
 		if err != nil {
 			return err
 		}
+		request.SDJWT = *sdJWT
 		chain, err := parent.Delegate(request)
 		if errors.Is(err, mandate.Malformed) {
 			return err

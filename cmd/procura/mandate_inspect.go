@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -34,17 +36,37 @@ gateway, which knows whom to trust, can check them.`,
 		if err != nil {
 			return failure{fmt.Errorf("%s: %s", args[0], printable(err.Error()))}
 		}
+		needs := extensionsOf(chain, mandates)
 		if *asJSON {
-			return printChainJSON(cmd, chain, mandates)
+			return printChainJSON(cmd, chain, mandates, needs)
 		}
 		for _, m := range mandates {
 			printMandate(cmd.OutOrStdout(), m)
 			fmt.Fprintln(cmd.OutOrStdout())
 		}
+		if len(needs) > 0 {
+			fmt.Fprintf(cmd.OutOrStdout(), "Needs a gateway with these extensions: %s.\n", strings.Join(needs, ", "))
+		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), "Not checked: the person's approval, and revocation. A gateway checks both.")
 		return err
 	}
 	return cmd
+}
+
+// extensionsOf names, as a gateway's file does, the extensions that a chain uses.
+func extensionsOf(chain mandate.Chain, mandates []*mandate.Received) (names []string) {
+	for name, used := range map[string]bool{
+		"emandate":        chain.Root.Mandate != nil,
+		"legal_person":    mandates[0].Principal != nil,
+		"delegate_sd_jwt": slices.ContainsFunc(chain.Delegations, func(link string) bool { return strings.Contains(link, "~") }),
+		"constraints":     slices.ContainsFunc(mandates, func(m *mandate.Received) bool { return m.Constraints != nil }),
+	} {
+		if used {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func printMandate(out io.Writer, m *mandate.Received) {
@@ -70,7 +92,7 @@ func printMandate(out io.Writer, m *mandate.Received) {
 	table.Flush()
 }
 
-func printChainJSON(cmd *cobra.Command, chain mandate.Chain, mandates []*mandate.Received) error {
+func printChainJSON(cmd *cobra.Command, chain mandate.Chain, mandates []*mandate.Received, needs []string) error {
 	type link struct {
 		Depth    int             `json:"depth"`
 		Hash     string          `json:"mandate_hash"`
@@ -79,10 +101,12 @@ func printChainJSON(cmd *cobra.Command, chain mandate.Chain, mandates []*mandate
 		Terms    []mandate.Term  `json:"terms"`
 	}
 	var report struct {
-		ChainHash       string `json:"chain_hash"`
-		ApprovalChecked bool   `json:"approval_checked"`
-		Mandates        []link `json:"mandates"`
+		ChainHash       string   `json:"chain_hash"`
+		ApprovalChecked bool     `json:"approval_checked"`
+		Mandates        []link   `json:"mandates"`
+		Extensions      []string `json:"extensions,omitempty"`
 	}
+	report.Extensions = needs
 	var err error
 	if report.ChainHash, err = chain.Hash(); err != nil {
 		return err

@@ -36,7 +36,9 @@ Exit status 1 means that the person refused, or did not answer in ten minutes.`,
 		Args: cobra.NoArgs,
 	}
 	var terms termFlags
+	var form rootFlags
 	terms.add(cmd)
+	form.add(cmd)
 	address := cmd.Flags().String("platform", "", "the platform's `URL`")
 	tokenFile := cmd.Flags().String("token-file", "", "`file` with the platform's token for agents")
 	tlsCA := cmd.Flags().String("tls-ca", "", "`file` with more roots for the platform's certificate")
@@ -59,6 +61,9 @@ Exit status 1 means that the person refused, or did not answer in ten minutes.`,
 		}
 		request, err := terms.request(key.Public(), "EUR")
 		if err != nil {
+			return err
+		}
+		if err := form.apply(&request); err != nil {
 			return err
 		}
 		if _, err := request.Mandate(time.Now()); err != nil {

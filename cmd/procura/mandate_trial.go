@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/procura/procura/agent"
 	"github.com/procura/procura/internal/config"
 	"github.com/procura/procura/internal/keyref"
 	"github.com/procura/procura/mandate"
@@ -33,7 +34,9 @@ it in a gateway that guards real money or data.`,
 		Args: cobra.NoArgs,
 	}
 	var terms termFlags
+	var form rootFlags
 	terms.add(cmd)
+	form.add(cmd)
 	pidKey := cmd.Flags().String("pid-key", "", "`file` with the test provider's private key")
 	agentKey := cmd.Flags().String("key", "", "the agent's private key: a `file` or a pkcs11: URI")
 	out := cmd.Flags().String("out", "", "new `file` for the chain")
@@ -57,6 +60,9 @@ it in a gateway that guards real money or data.`,
 		if err != nil {
 			return err
 		}
+		if err := form.apply(&request); err != nil {
+			return err
+		}
 		m, err := request.Mandate(time.Now())
 		if err != nil {
 			return err
@@ -65,14 +71,14 @@ it in a gateway that guards real money or data.`,
 		if err != nil {
 			return err
 		}
-		root, err := approveAsTestPerson(providerKey, *person, m)
+		root, err := approveAsTestPerson(providerKey, *person, m, request.EMandate)
 		if err != nil {
 			return err
 		}
 		if err := saveChain(cmd, *out, mandate.Chain{Root: root}); err != nil {
 			return err
 		}
-		return printTrialTrust(cmd, pidPath, *asJSON)
+		return printTrialTrust(cmd, request, pidPath, *asJSON)
 	}
 	return cmd
 }
@@ -88,7 +94,7 @@ func openOrCreateKey(cmd *cobra.Command, ref string) (crypto.Signer, error) {
 	return key, err
 }
 
-func approveAsTestPerson(key crypto.Signer, number string, m mandate.Mandate) (mandate.Root, error) {
+func approveAsTestPerson(key crypto.Signer, number string, m mandate.Mandate, eMandate string) (mandate.Root, error) {
 	provider, err := identity.NewProvider(identity.ProviderConfig{Issuer: config.TestIssuer, Key: key, WithoutStatus: true})
 	if err != nil {
 		return mandate.Root{}, err
@@ -97,10 +103,10 @@ func approveAsTestPerson(key crypto.Signer, number string, m mandate.Mandate) (m
 	if err != nil {
 		return mandate.Root{}, err
 	}
-	return wallet.Approve(m)
+	return approveWithAttestations(provider, wallet, m, eMandate)
 }
 
-func printTrialTrust(cmd *cobra.Command, keyPath string, asJSON bool) error {
+func printTrialTrust(cmd *cobra.Command, request agent.Request, keyPath string, asJSON bool) error {
 	if asJSON {
 		return printJSON(cmd, struct {
 			Issuer        string `json:"issuer"`
@@ -109,6 +115,7 @@ func printTrialTrust(cmd *cobra.Command, keyPath string, asJSON bool) error {
 		}{config.TestIssuer, keyPath, true})
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), "\nAdd this to the file of a test gateway, never to one that guards real money or data:\n\n")
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "trust:\n  pid:\n    - {issuer: %s, key: %q, without_status: true}\n", config.TestIssuer, keyPath)
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "trust:\n  pid:\n    - {issuer: %s, key: %q, without_status: true}\n%s",
+		config.TestIssuer, keyPath, trialExtensions(request, keyPath))
 	return err
 }

@@ -24,9 +24,10 @@ import (
 type Service struct {
 	Listener
 	// Store is a folder, or the URL of Redis or Postgres.
-	Store string `json:"store"`
-	Audit Audit  `json:"audit"`
-	Trust Trust  `json:"trust"`
+	Store      string     `json:"store"`
+	Audit      Audit      `json:"audit"`
+	Trust      Trust      `json:"trust"`
+	Extensions Extensions `json:"extensions"`
 
 	// File is where the settings came from.
 	File *yamlfile.File `json:"-"`

@@ -57,7 +57,7 @@ type TrustedList struct {
 }
 
 // OpenTrust returns the part of a verifier's configuration that trust sets.
-// Close its Issuers and Publishers when done.
+// Close its Issuers, Publishers and Extensions when done.
 func (s *Service) OpenTrust(logger *slog.Logger) (verifier.Config, error) {
 	config := verifier.Config{Platforms: s.Trust.Platforms, RequiredClaims: s.Trust.RequiredClaims}
 	options, err := s.trustOptions(logger)
@@ -78,6 +78,11 @@ func (s *Service) OpenTrust(logger *slog.Logger) (verifier.Config, error) {
 	options.DefaultVCT = []string{verifier.PIDType}
 	if config.Issuers, err = s.openIssuers("/trust/pid", s.Trust.PID, options); err != nil {
 		config.Publishers.Close()
+		return config, err
+	}
+	if config.Extensions, err = s.openExtensions(options); err != nil {
+		config.Publishers.Close()
+		config.Issuers.Close()
 	}
 	return config, err
 }

@@ -25,16 +25,8 @@ func (g *Gateway) Warnings() (warnings []string) {
 	if g.Admin != nil && g.Admin.TLS == nil && !isLoopback(g.Admin.Listen) {
 		warn("/admin/listen", "the admin token would cross the network in the clear: add tls")
 	}
-	for i, entry := range g.Trust.PID {
-		switch pointer := fmt.Sprintf("/trust/pid/%d", i); {
-		case entry.Issuer == TestIssuer:
-			warn(pointer, "whoever can read the test provider's key can approve anything as anyone: remove it before guarding real money or data")
-		case g.Owners != nil && entry.Issuer == "" && entry.Issuers == nil:
-			warn(pointer, "account holders are known by issuer and number, and this entry is not tied to an issuer: add issuers")
-		case entry.WithoutStatus:
-			warn(pointer+"/without_status", "a PID without a status cannot be revoked")
-		}
-	}
+	warnOfIssuers("/trust/pid", g.Trust.PID, "a PID", warn)
+	g.Extensions.warn(warn)
 	for i, route := range g.RouteEntries {
 		pointer := fmt.Sprintf("/routes/%d", i)
 		if route.Public && !strings.HasPrefix(strings.ToUpper(route.Match), "GET ") {
@@ -64,6 +56,17 @@ func (g *Gateway) warnOfAccounts(warn func(pointer, text string)) {
 		address, err := url.Parse(u.URL)
 		if err == nil && !loopback.OrHTTPS(address) && (u.Credentials.Headers != nil || u.Credentials.OAuth != nil) {
 			warn("/upstreams/"+name+"/url", "the credentials would cross the network in the clear: use https")
+		}
+	}
+}
+
+func warnOfIssuers(list string, entries []IssuerTrust, credential string, warn func(pointer, text string)) {
+	for i, entry := range entries {
+		switch pointer := fmt.Sprintf("%s/%d", list, i); {
+		case entry.Issuer == TestIssuer:
+			warn(pointer, "whoever can read the test provider's key can approve anything as anyone: remove it before guarding real money or data")
+		case entry.WithoutStatus:
+			warn(pointer+"/without_status", credential+" without a status cannot be revoked")
 		}
 	}
 }

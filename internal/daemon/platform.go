@@ -56,6 +56,7 @@ func openPlatform(ctx context.Context, c *config.Platform, logger *slog.Logger, 
 	}
 	opened.addFunc(trust.Issuers.Close)
 	opened.addFunc(trust.Publishers.Close)
+	opened.addFunc(trust.Extensions.Close)
 	settings.Wallet.Verifier, settings.Logger = verifier.New(trust), logger
 	opened.addFunc(settings.Wallet.Verifier.Close)
 

@@ -1,6 +1,7 @@
 package testworld
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/rand"
 	"time"
@@ -51,6 +52,11 @@ func Payees(patterns ...string) Term { return func(m *mandate.Mandate) { m.Count
 // and can be delegated five times.
 func (w *World) Approve(terms ...Term) *Agent {
 	w.t.Helper()
+	return w.approve(w.Wallet.Approve, terms)
+}
+
+func (w *World) approve(sign func(mandate.Mandate) (mandate.Root, error), terms []Term) *Agent {
+	w.t.Helper()
 	now := w.Now()
 	key, m := w.draft(mandate.Mandate{
 		Version:    mandate.Version,
@@ -59,7 +65,7 @@ func (w *World) Approve(terms ...Term) *Agent {
 		Expires:    now.Add(7 * 24 * time.Hour).Unix(),
 		Delegation: &mandate.Delegation{MaxDepth: mandate.MaxDelegations},
 	}, terms)
-	root, err := w.Wallet.Approve(m)
+	root, err := sign(m)
 	w.check(err)
 	return w.agent(key, mandate.Chain{Root: root}, m)
 }
@@ -67,15 +73,20 @@ func (w *World) Approve(terms ...Term) *Agent {
 // Delegate returns a sub-agent. Before the terms narrow it, its mandate is a's
 // with one delegation fewer and a status entry of its own.
 func (a *Agent) Delegate(terms ...Term) *Agent {
+	a.world.t.Helper()
+	return a.delegate(a.Mandate.Delegate, terms)
+}
+
+func (a *Agent) delegate(sign func(crypto.Signer, mandate.Mandate, time.Time) (string, error), terms []Term) *Agent {
 	w := a.world
 	w.t.Helper()
 	child := a.Mandate.Mandate
-	child.Principal, child.Delegation = nil, &mandate.Delegation{MaxDepth: child.MaxDepth() - 1}
+	child.Principal, child.Constraints, child.Delegation = nil, nil, &mandate.Delegation{MaxDepth: child.MaxDepth() - 1}
 	if child.Limits != nil {
 		child.Limits = new(*child.Limits)
 	}
 	key, child := w.draft(child, terms)
-	link, err := a.Mandate.Delegate(a.Key, child, w.Now())
+	link, err := sign(a.Key, child, w.Now())
 	w.check(err)
 	return w.agent(key, a.Chain.Extend(link), child)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -15,6 +16,8 @@ import (
 	"github.com/lestrrat-go/jwx/v3/jwa"
 	"github.com/lestrrat-go/jwx/v3/jwe"
 	"github.com/lestrrat-go/jwx/v3/jwk"
+
+	"github.com/procura/procura/mandate"
 )
 
 // A PlatformError is a platform's refusal of a wallet's call.
@@ -38,11 +41,17 @@ type authorizationResponse struct {
 // Approve presents the PID and signs the mandate. It returns where the platform
 // wants the person taken, which for Procura's is their private link.
 func (c *Consent) Approve(ctx context.Context) (redirectURI string, err error) {
-	presentation, err := c.wallet.Present(c.Request)
+	claims := maps.Clone(c.claims)
+	claims[mandate.PIDCredential] = c.Request.Claims
+	presentations, err := c.wallet.presentEach(claims, c.signer, c.Request)
 	if err != nil {
 		return "", err
 	}
-	return c.answer(ctx, authorizationResponse{Token: map[string][]string{c.object.Query.Credentials[0].ID: {presentation}}})
+	token := make(map[string][]string)
+	for id, presentation := range presentations {
+		token[id] = []string{presentation}
+	}
+	return c.answer(ctx, authorizationResponse{Token: token})
 }
 
 // Decline tells the platform that the person said no.

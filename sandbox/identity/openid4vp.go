@@ -35,7 +35,10 @@ type Platforms struct {
 type Consent struct {
 	// Platform is the common name in the platform's certificate.
 	Platform string
+	// Mandate is zero for an e-mandate, of which a wallet sees only the words in
+	// EMandate. [Consent.Terms] serves both.
 	Mandate  mandate.Mandate
+	EMandate string
 	Expires  time.Time
 	// Request is what approving presents. Its Audience is the platform's client_id.
 	Request Request
@@ -43,6 +46,9 @@ type Consent struct {
 	wallet    *Wallet
 	transport http.RoundTripper
 	object    requestObject
+	// claims are asked of each credential, and signer is the one that signs.
+	claims map[string][]string
+	signer string
 }
 
 type requestObject struct {
@@ -143,16 +149,47 @@ func (o *requestObject) isFrom(leaf *x509.Certificate) bool {
 	return o.ClientID == "x509_hash:"+b64.Hash(leaf.Raw)
 }
 
+// Terms says what approving grants.
+func (c *Consent) Terms() []mandate.Term {
+	if c.EMandate != "" {
+		return []mandate.Term{{Label: "E-mandate", Text: c.EMandate}}
+	}
+	return c.Mandate.Terms()
+}
+
 // readWishes refuses to sign what it could not show.
 func (c *Consent) readWishes() error {
-	credentials := c.object.Query.Credentials
-	if len(credentials) != 1 || credentials[0].Format != "dc+sd-jwt" || !slices.Contains(credentials[0].Meta.Types, PIDType) {
-		return errors.New("the wallet holds only a PID of type " + PIDType)
+	c.claims = make(map[string][]string)
+	for _, query := range c.object.Query.Credentials {
+		if held := c.wallet.credential(query.ID); held.JWT == "" || query.Format != "dc+sd-jwt" || !slices.Contains(query.Meta.Types, held.Type) {
+			return fmt.Errorf("the wallet holds no credential that answers the query %.40q", query.ID)
+		}
+		c.claims[query.ID] = []string{}
+		for _, claim := range query.Claims {
+			if len(claim.Path) == 0 {
+				return errors.New("a requested claim has no path")
+			}
+			c.claims[query.ID] = append(c.claims[query.ID], claim.Path[0])
+		}
 	}
 	if len(c.object.TransactionData) != 1 {
 		return errors.New("the request must hold one mandate as its transaction data")
 	}
-	approval, err := mandate.Root{TransactionData: c.object.TransactionData[0]}.Approval()
+	if err := c.readMandate(c.object.TransactionData[0]); err != nil {
+		return err
+	}
+	if c.claims[mandate.PIDCredential] == nil || c.claims[c.signer] == nil {
+		return errors.New("the request must ask for the PID, and for the credential that is to sign")
+	}
+	c.Request = Request{Claims: c.claims[mandate.PIDCredential], Audience: c.object.ClientID, Nonce: c.object.Nonce, TransactionData: c.object.TransactionData}
+	return nil
+}
+
+func (c *Consent) readMandate(transactionData string) (err error) {
+	if c.signer, c.EMandate, err = mandate.ShownEMandate(transactionData); err == nil {
+		return nil
+	}
+	approval, err := mandate.Root{TransactionData: transactionData}.Approval()
 	if err != nil {
 		return err
 	}
@@ -160,13 +197,6 @@ func (c *Consent) readWishes() error {
 	if err != nil {
 		return err
 	}
-	c.Mandate = received.Mandate
-	c.Request = Request{Audience: c.object.ClientID, Nonce: c.object.Nonce, TransactionData: c.object.TransactionData}
-	for _, claim := range credentials[0].Claims {
-		if len(claim.Path) == 0 {
-			return errors.New("a requested claim has no path")
-		}
-		c.Request.Claims = append(c.Request.Claims, claim.Path[0])
-	}
+	c.signer, c.Mandate = approval.Credential, received.Mandate
 	return nil
 }

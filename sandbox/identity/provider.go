@@ -103,35 +103,48 @@ type Credential struct {
 	Disclosures map[string]string
 	// Status is nil if the credential cannot be revoked.
 	Status *mandate.Status
+	// Type is its vct.
+	Type string
+
+	inClear map[string]jsontext.Value
 }
 
 // Issue returns a PID bound to holder, in which each of the person's claims can
 // be disclosed on its own.
 func (p *Provider) Issue(person Person, holder crypto.PublicKey) (Credential, error) {
-	text, err := json.Marshal(person)
+	claims, err := person.claims()
 	if err != nil {
-		return Credential{}, fmt.Errorf("the person: %w", err)
+		return Credential{}, err
 	}
-	var claims map[string]jsontext.Value
-	if err := json.Unmarshal(text, &claims); err != nil {
-		return Credential{}, fmt.Errorf("the person: %w", err)
+	return p.issue(PIDType, claims, nil, holder)
+}
+
+func (p Person) claims() (map[string]jsontext.Value, error) {
+	claims, err := members(p)
+	if err != nil {
+		return nil, fmt.Errorf("the person: %w", err)
 	}
-	maps.Copy(claims, person.Other)
-	return p.issue(PIDType, claims, holder)
+	maps.Copy(claims, p.Other)
+	return claims, nil
 }
 
 type confirmation struct {
 	JWK jwk.Key `json:"jwk"`
 }
 
-func (p *Provider) issue(vct string, claims map[string]jsontext.Value, holder crypto.PublicKey) (Credential, error) {
+// issue makes each claim disclosable, except those named inClear.
+func (p *Provider) issue(vct string, claims map[string]jsontext.Value, inClear []string, holder crypto.PublicKey) (Credential, error) {
 	holderJWK, err := jwk.PublicKeyOf(holder)
 	if err != nil {
 		return Credential{}, fmt.Errorf("the holder's key: %w", err)
 	}
-	credential := Credential{Disclosures: make(map[string]string, len(claims))}
+	credential := Credential{Type: vct, Disclosures: make(map[string]string, len(claims)), inClear: map[string]jsontext.Value{}}
 	var digests []string
 	for name, value := range claims {
+		if slices.Contains(inClear, name) {
+			credential.inClear[name] = value
+			continue
+		}
 		text, err := json.Marshal([]any{rand.Text(), name, value})
 		if err != nil {
 			return Credential{}, fmt.Errorf("the claim %s: %w", name, err)
@@ -146,15 +159,16 @@ func (p *Provider) issue(vct string, claims map[string]jsontext.Value, holder cr
 	}
 	now := p.config.Now()
 	credential.JWT, err = p.signer.sign("dc+sd-jwt", struct {
-		Issuer       string          `json:"iss"`
-		IssuedAt     int64           `json:"iat"`
-		Expires      int64           `json:"exp"`
-		Type         string          `json:"vct"`
-		Confirmation confirmation    `json:"cnf"`
-		Status       *mandate.Status `json:"status,omitzero"`
-		Digests      []string        `json:"_sd"`
-		Algorithm    string          `json:"_sd_alg"`
-	}{p.config.Issuer, now.Unix(), now.Add(p.config.Lifetime).Unix(), vct, confirmation{holderJWK}, credential.Status, digests, "sha-256"})
+		Issuer       string                    `json:"iss"`
+		IssuedAt     int64                     `json:"iat"`
+		Expires      int64                     `json:"exp"`
+		Type         string                    `json:"vct"`
+		Confirmation confirmation              `json:"cnf"`
+		Status       *mandate.Status           `json:"status,omitzero"`
+		Digests      []string                  `json:"_sd"`
+		Algorithm    string                    `json:"_sd_alg"`
+		InClear      map[string]jsontext.Value `json:",embed"`
+	}{p.config.Issuer, now.Unix(), now.Add(p.config.Lifetime).Unix(), vct, confirmation{holderJWK}, credential.Status, digests, "sha-256", credential.inClear})
 	return credential, err
 }
 

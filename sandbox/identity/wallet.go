@@ -2,9 +2,7 @@ package identity
 
 import (
 	"crypto"
-	"crypto/rand"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -21,6 +19,8 @@ type Wallet struct {
 	Person Person
 	PID    Credential
 	Key    crypto.Signer
+	// SCA and Role are attestations for the same key, if any were issued.
+	SCA, Role Credential
 	// Now is the wallet's clock, [time.Now] if nil.
 	Now func() time.Time
 }
@@ -51,6 +51,9 @@ func (w *Wallet) Present(request Request) (string, error) { return w.present(w.P
 func (w *Wallet) present(credential Credential, request Request) (string, error) {
 	presentation := credential.JWT + "~"
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(request.Claims))) {
+		if credential.inClear[name] != nil {
+			continue
+		}
 		disclosure, ok := credential.Disclosures[name]
 		if !ok {
 			return "", fmt.Errorf("the credential has no claim %q", name)
@@ -60,6 +63,9 @@ func (w *Wallet) present(credential Credential, request Request) (string, error)
 	claims := keyBinding{IssuedAt: w.now().Unix(), Audience: request.Audience, Nonce: request.Nonce, SDHash: b64.Hash(presentation)}
 	for _, entry := range request.TransactionData {
 		claims.Hashes, claims.HashAlgorithm = append(claims.Hashes, b64.Hash(entry)), "sha-256"
+	}
+	if credential.Type == SCAType {
+		claims.authentication = pretendToAuthenticate()
 	}
 	token, err := signer{key: w.Key}.sign("kb+jwt", claims)
 	if err != nil {
@@ -82,23 +88,15 @@ type keyBinding struct {
 	SDHash        string   `json:"sd_hash"`
 	Hashes        []string `json:"transaction_data_hashes,omitempty"`
 	HashAlgorithm string   `json:"transaction_data_hashes_alg,omitempty"`
+	authentication
 }
 
-// Approve signs m as the root of a chain, disclosing all of the PID's claims.
-// It stands for the whole OpenID4VP exchange with a platform.
+// Approve signs m as the root of a chain, disclosing all of the PID's claims and,
+// for a legal person, the role's. It stands for the whole OpenID4VP exchange with a platform.
 func (w *Wallet) Approve(m mandate.Mandate) (mandate.Root, error) {
 	data, err := m.TransactionData()
 	if err != nil {
 		return mandate.Root{}, err
 	}
-	presentation, err := w.Present(Request{
-		Claims:          slices.Collect(maps.Keys(w.PID.Disclosures)),
-		Audience:        DefaultAudience,
-		Nonce:           rand.Text(),
-		TransactionData: []string{data},
-	})
-	if err != nil {
-		return mandate.Root{}, err
-	}
-	return mandate.Root{TransactionData: data, Presentation: presentation}, nil
+	return w.complete(mandate.Root{TransactionData: data})
 }

@@ -39,6 +39,17 @@ func (i *Issuers) Verify(iss string, token *jws.Token, now time.Time) (*Signer, 
 	return signer, nil
 }
 
+// Types returns the credential types that some issuer is trusted for.
+func (i *Issuers) Types() (types []string) {
+	for _, source := range i.sources {
+		if len(source.VCT) == 0 {
+			types = append(types, i.options.DefaultVCT...)
+		}
+		types = append(types, source.VCT...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(types)))
+}
+
 // A Signer is the trusted key that signed a credential. It never changes, so it
 // can be cached with the credential, provided that each use calls Current,
 // CheckCertificates and CheckStatus.

@@ -20,7 +20,12 @@ func (p *Platform) Request(ctx context.Context, request agent.Request) (*api.Tic
 	if err != nil {
 		return nil, err
 	}
-	if data, _ := m.TransactionData(); len(data) > maxTransactionData {
+	// Tried before a status entry is spent on it.
+	root, err := p.requester.Root(&m, request.EMandate)
+	if err != nil {
+		return nil, err
+	}
+	if len(root.TransactionData)+len(root.Mandate) > maxTransactionData {
 		return nil, mandate.Malformed.Refuse("the mandate is longer than %d KiB, and its chain would not fit in a call; list less", maxTransactionData*3/4>>10)
 	}
 	entry, err := p.lists.Allocate(ctx)
@@ -30,7 +35,10 @@ func (p *Platform) Request(ctx context.Context, request agent.Request) (*api.Tic
 	invited := newInvitation()
 	m.ID, m.Status = invited.requestID().mandateID(), &mandate.Status{List: mandate.StatusEntry(entry)}
 
-	session, err := p.requester.Ask(&m, p.requestURI(invited)+"/response")
+	if root, err = p.requester.Root(&m, request.EMandate); err != nil {
+		return nil, err
+	}
+	session, err := p.requester.AskRoot(root, p.requestURI(invited)+"/response")
 	if err != nil {
 		return nil, err
 	}
