@@ -35,11 +35,13 @@ type File struct {
 	Vectors   []Vector `json:"vectors"`
 }
 
-// An Issuer is a PID provider that is trusted by its key.
+// An Issuer is a provider of credentials that is trusted by its key.
 type Issuer struct {
 	Name          string         `json:"iss"`
 	JWK           jsontext.Value `json:"jwk"`
 	WithoutStatus bool           `json:"withoutStatusList,omitzero"`
+	// Types, if set, replace the usual vct. They are Procura's addition.
+	Types []string `json:"vct,omitzero"`
 }
 
 // A Vector is one call and the decision that it must get.
@@ -57,8 +59,9 @@ type Vector struct {
 type Service struct {
 	Audience string `json:"audience"`
 	// Now is in Unix seconds.
-	Now    int64     `json:"now"`
-	States Statement `json:"expected,omitzero"`
+	Now        int64     `json:"now"`
+	States     Statement `json:"expected,omitzero"`
+	Extensions Settings  `json:"extensions,omitzero"`
 }
 
 // A Statement is what the service reads in the call. A part that is null is one
@@ -67,6 +70,8 @@ type Statement struct {
 	Action       string         `json:"action,omitempty"`
 	Counterparty jsontext.Value `json:"counterparty,omitzero"`
 	Amount       jsontext.Value `json:"amount,omitzero"`
+	// Arguments are a tool call's. They are Procura's addition.
+	Arguments jsontext.Value `json:"arguments,omitzero"`
 }
 
 func (s Statement) call() (mandate.Call, error) {

@@ -13,6 +13,7 @@ import (
 
 //go:generate sh -c "go run ../cmd/procura vectors generate > core.json"
 //go:generate sh -c "go run ../cmd/procura vectors generate --departures > departures.json"
+//go:generate sh -c "go run ../cmd/procura vectors generate --extensions > extensions.json"
 
 const howToRun = "Verify each vector at verifier.now with the trusted issuers below, fresh stores, no idempotency store, " +
 	"no trust for mandates' status lists, no extension and no network. A refusal without expect.at has no depth. " +
@@ -31,6 +32,13 @@ func Core() *File {
 // Departures returns the vectors on which Procura decides otherwise than Plenipo.
 func Departures() *File {
 	return generate("These decisions are Procura's own: Plenipo gives others. "+howToRun, departureCases())
+}
+
+// Extensions returns the vectors for the profile's extensions and for Procura's
+// constraints. Each says under verifier.extensions which are on.
+func Extensions() *File {
+	return generate(strings.Replace(howToRun, "no extension", "only the extensions that it names", 1), slices.Concat(
+		sdLinkCases(), eMandateCases(), eMandateShapeCases(), eMandateDisplayCases(), scaCases(), legalPersonCases(), constraintCases(), argumentCases()))
 }
 
 func generate(notes string, cases []testCase) *File {

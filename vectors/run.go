@@ -9,6 +9,7 @@ import (
 
 	"github.com/procura/procura/internal/jws"
 	"github.com/procura/procura/mandate"
+	arguments "github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/store/embedded"
 	"github.com/procura/procura/verifier"
 	"github.com/procura/procura/verifier/ledger"
@@ -45,19 +46,23 @@ func (f *File) Run(ctx context.Context) ([]Result, error) {
 // Trust returns the file's PID providers. Their status lists are never fetched,
 // so that running somebody else's file sends nothing anywhere.
 func (f *File) Trust() (*trust.Issuers, error) {
-	var sources []trust.Source
-	for _, issuer := range f.Issuers {
-		key, err := jws.ParseJWK(issuer.JWK)
-		if err != nil {
-			return nil, fmt.Errorf("trustedIssuers: %.80q: %w", issuer.Name, err)
-		}
-		sources = append(sources, trust.Source{Issuer: issuer.Name, Key: key, WithoutStatus: issuer.WithoutStatus})
-	}
-	issuers, err := trust.NewIssuers(sources, trust.Options{Client: &http.Client{Transport: offline{}}, DefaultVCT: []string{verifier.PIDType}})
+	issuers, err := trustOffline(f.Issuers, verifier.PIDType)
 	if err != nil {
 		return nil, fmt.Errorf("trustedIssuers: %w", err)
 	}
 	return issuers, nil
+}
+
+func trustOffline(issuers []Issuer, usualTypes ...string) (*trust.Issuers, error) {
+	var sources []trust.Source
+	for _, issuer := range issuers {
+		key, err := jws.ParseJWK(issuer.JWK)
+		if err != nil {
+			return nil, fmt.Errorf("%.80q: %w", issuer.Name, err)
+		}
+		sources = append(sources, trust.Source{Issuer: issuer.Name, Key: key, VCT: issuer.Types, WithoutStatus: issuer.WithoutStatus})
+	}
+	return trust.NewIssuers(sources, trust.Options{Client: &http.Client{Transport: offline{}}, DefaultVCT: usualTypes})
 }
 
 type offline struct{}
@@ -72,7 +77,15 @@ func (v *Vector) Request() (verifier.Request, error) {
 		return verifier.Request{}, err
 	}
 	call, err := v.Service.States.call()
-	return verifier.Request{Chain: v.Chain, Invocation: *v.Invocation, Audience: v.Service.Audience, Call: call}, err
+	request := verifier.Request{Chain: v.Chain, Invocation: *v.Invocation, Audience: v.Service.Audience, Call: call}
+	if err != nil || v.Service.States.Arguments == nil {
+		return request, err
+	}
+	if request.Arguments, err = arguments.ReadTool(v.Service.States.Arguments); err != nil {
+		return request, fmt.Errorf("verifier.expected.arguments: %w", err)
+	}
+	request.Call.ArgsHash = request.Arguments.Hash()
+	return request, nil
 }
 
 func (v *Vector) run(ctx context.Context, issuers *trust.Issuers) (Result, error) {
@@ -91,7 +104,12 @@ func (v *Vector) run(ctx context.Context, issuers *trust.Issuers) (Result, error
 		return Result{}, err
 	}
 	defer empty.Close()
-	judge := verifier.New(verifier.Config{Issuers: issuers, Ledger: empty, WithoutIdempotency: true, Now: now})
+	extensions, err := v.Service.Extensions.open()
+	defer extensions.Close()
+	if err != nil {
+		return Result{}, fmt.Errorf("verifier.extensions: %w", err)
+	}
+	judge := verifier.New(verifier.Config{Issuers: issuers, Ledger: empty, WithoutIdempotency: true, Extensions: extensions, Now: now})
 	defer judge.Close()
 
 	result := Result{ID: v.ID, Want: v.Expect, Got: Decision{Verdict: Allow}}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,7 +43,7 @@ func passes(t *testing.T, text []byte, count int) {
 func TestPlenipoVectors(t *testing.T) { passes(t, testvectors.Read(t, "plenipo/plenipo-0.2.json"), 15) }
 
 func TestOurVectors(t *testing.T) {
-	for name, file := range map[string]*vectors.File{"core.json": vectors.Core(), "departures.json": vectors.Departures()} {
+	for name, file := range map[string]*vectors.File{"core.json": vectors.Core(), "departures.json": vectors.Departures(), "extensions.json": vectors.Extensions()} {
 		t.Run(name, func(t *testing.T) {
 			committed, generated := jsontext.Value(must(os.ReadFile(name))), must(json.Marshal(file))
 			passes(t, committed, len(file.Vectors))
@@ -56,7 +57,7 @@ func TestOurVectors(t *testing.T) {
 // An edit that finds nothing to change would leave a vector that tests nothing.
 func TestNoTwoVectorsAreTheSame(t *testing.T) {
 	seen := map[string]string{}
-	for _, v := range append(vectors.Core().Vectors, vectors.Departures().Vectors...) {
+	for _, v := range slices.Concat(vectors.Core().Vectors, vectors.Departures().Vectors, vectors.Extensions().Vectors) {
 		input := string(v.Chain) + *v.Invocation + string(must(json.Marshal(v.Service)))
 		if other, repeated := seen[input]; repeated {
 			t.Errorf("%s is %s again", v.ID, other)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/mandate"
+	"github.com/procura/procura/verifier/trust"
 )
 
 // Extensions are the optional parts of a chain that a verifier accepts. The zero
@@ -30,13 +31,21 @@ func (x Extensions) formats() mandate.Extensions {
 	return formats
 }
 
-// Close stops the background work of the issuers that the extensions trust.
-func (x Extensions) Close() {
+// Issuers returns the sets of issuers that the extensions trust.
+func (x Extensions) Issuers() (sets []*trust.Issuers) {
 	if x.EMandate != nil && x.EMandate.SCA != nil {
-		x.EMandate.SCA.Close()
+		sets = append(sets, x.EMandate.SCA)
 	}
 	if x.LegalPerson != nil && x.LegalPerson.Registers != nil {
-		x.LegalPerson.Registers.Close()
+		sets = append(sets, x.LegalPerson.Registers)
+	}
+	return sets
+}
+
+// Close stops the background work of those issuers.
+func (x Extensions) Close() {
+	for _, issuers := range x.Issuers() {
+		issuers.Close()
 	}
 }
 

@@ -100,11 +100,17 @@ func vectorsGenerateCommand() *cobra.Command {
 		Use:   "generate",
 		Short: "Print Procura's own vectors, for any implementation of the profile",
 		Example: `  procura vectors generate > core.json
-  procura vectors generate --departures > departures.json`,
+  procura vectors generate --departures > departures.json
+  procura vectors generate --extensions > extensions.json`,
 		Args: cobra.NoArgs,
 	}
 	departures := cmd.Flags().Bool("departures", false, "print the vectors on which Procura differs from Plenipo instead")
+	extensions := cmd.Flags().Bool("extensions", false, "print the vectors for the extensions instead")
+	cmd.MarkFlagsMutuallyExclusive("departures", "extensions")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *extensions {
+			return printJSON(cmd, vectors.Extensions())
+		}
 		if *departures {
 			return printJSON(cmd, vectors.Departures())
 		}

@@ -23,16 +23,16 @@ type Extensions struct {
 
 // A named is on as soon as its key is there, even with no value.
 type named[T any] struct {
-	on       bool
-	settings T
+	On       bool
+	Settings T
 }
 
 func (n *named[T]) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	if kind := in.PeekKind(); kind != '{' && kind != 'n' {
 		return errors.New("takes its settings, or {} for none; to turn it off, remove it")
 	}
-	n.on = true
-	return json.UnmarshalDecode(in, &n.settings)
+	n.On = true
+	return json.UnmarshalDecode(in, &n.Settings)
 }
 
 // eMandateSettings are as in [verifier.EMandates].
@@ -62,14 +62,14 @@ const (
 )
 
 func (s *Service) openExtensions(options trust.Options) (x verifier.Extensions, err error) {
-	x.DelegateSDJWT, x.Constraints = s.Extensions.DelegateSDJWT.on, s.Extensions.Constraints.on
-	if s.Extensions.EMandate.on {
-		if x.EMandate, err = s.openEMandates(s.Extensions.EMandate.settings, options); err != nil {
+	x.DelegateSDJWT, x.Constraints = s.Extensions.DelegateSDJWT.On, s.Extensions.Constraints.On
+	if s.Extensions.EMandate.On {
+		if x.EMandate, err = s.openEMandates(s.Extensions.EMandate.Settings, options); err != nil {
 			return x, err
 		}
 	}
-	if s.Extensions.LegalPerson.on {
-		if x.LegalPerson, err = s.openLegalPersons(s.Extensions.LegalPerson.settings, options); err != nil {
+	if s.Extensions.LegalPerson.On {
+		if x.LegalPerson, err = s.openLegalPersons(s.Extensions.LegalPerson.Settings, options); err != nil {
 			x.Close()
 		}
 	}
@@ -121,9 +121,9 @@ func (s *Service) openLegalPersons(c legalPersonSettings, options trust.Options)
 }
 
 func (x *Extensions) warn(warn func(pointer, text string)) {
-	warnOfIssuers(eMandateSetting+"/sca", x.EMandate.settings.SCA, "an attestation", warn)
-	warnOfIssuers(legalPersonSetting+"/trust", x.LegalPerson.settings.Trust, "an attestation", warn)
-	if x.EMandate.settings.SameResponse {
+	warnOfIssuers(eMandateSetting+"/sca", x.EMandate.Settings.SCA, "an attestation", warn)
+	warnOfIssuers(legalPersonSetting+"/trust", x.LegalPerson.Settings.Trust, "an attestation", warn)
+	if x.EMandate.Settings.SameResponse {
 		warn(eMandateSetting+"/same_response", "a platform can combine one person's PID with another's SCA attestation")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -40,11 +41,11 @@ func (a *Admin) binding() string {
 	return fmt.Sprint(a.Listen, " ", a.TLS != nil)
 }
 
-// TrustDigest is the same for two files only if their trust sections are, and
-// the keys and certificates that those name.
+// TrustDigest is the same for two files only if their trust and extensions
+// are, and the keys and certificates that those name.
 func (s *Service) TrustDigest() [sha256.Size]byte {
 	files := []string{s.Trust.TLSCA}
-	for _, entry := range s.Trust.PID {
+	for _, entry := range slices.Concat(s.Trust.PID, s.Extensions.EMandate.Settings.SCA, s.Extensions.LegalPerson.Settings.Trust) {
 		if files = append(files, entry.Key, entry.Anchors); entry.TrustedList != nil {
 			files = append(files, entry.TrustedList.Signer)
 		}
@@ -59,7 +60,7 @@ func (s *Service) TrustDigest() [sha256.Size]byte {
 		}
 		return sha256.Sum256(data)
 	}
-	digest := orRandom(json.Marshal(&s.Trust))
+	digest := orRandom(json.Marshal([]any{&s.Trust, &s.Extensions}, json.Deterministic(true)))
 	for _, name := range files {
 		if name != "" {
 			content := orRandom(textfile.Read(s.File.Path(name), yamlfile.MaxBytes))

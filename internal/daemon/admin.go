@@ -49,12 +49,20 @@ func (g *Gateway) newMetrics() *admin.Metrics {
 	m.Gauge("procura_audit_up", "1 while the audit log can be written and signed.", up(g.log.Err))
 	m.Gauge("procura_status_list_age_seconds", "Age of the oldest status list in use.", func() float64 {
 		trust := &g.current.Load().verification
-		return max(trust.Issuers.OldestStatusList(), trust.Publishers.OldestStatusList()).Seconds()
+		oldest := trust.Publishers.OldestStatusList()
+		for _, issuers := range append(trust.Extensions.Issuers(), trust.Issuers) {
+			oldest = max(oldest, issuers.OldestStatusList())
+		}
+		return oldest.Seconds()
 	})
 	m.Gauge("procura_certificate_expiry_timestamp_seconds", "When the first configured certificate expires; 0 if there is none.", func() float64 {
 		var first time.Time
 		s := g.current.Load()
-		for _, expiry := range []time.Time{s.verification.Issuers.EarliestExpiry(), s.verification.Publishers.EarliestExpiry(), expiryOf(s.tls), expiryOf(s.adminTLS)} {
+		expiries := []time.Time{s.verification.Publishers.EarliestExpiry(), expiryOf(s.tls), expiryOf(s.adminTLS)}
+		for _, issuers := range append(s.verification.Extensions.Issuers(), s.verification.Issuers) {
+			expiries = append(expiries, issuers.EarliestExpiry())
+		}
+		for _, expiry := range expiries {
 			if first.IsZero() || !expiry.IsZero() && expiry.Before(first) {
 				first = expiry
 			}

@@ -161,5 +161,6 @@ func (t *sharedTrust) release() {
 	if t.users.Add(-1) == 0 {
 		t.config.Issuers.Close()
 		t.config.Publishers.Close()
+		t.config.Extensions.Close()
 	}
 }

@@ -42,6 +42,12 @@ type Draft struct {
 	Links    []Token
 
 	Invocation Token
+
+	// Payload, if not nil, overrides members of an e-mandate's. SDLinks has the
+	// rest of those Links that are Delegate SD-JWTs.
+	Payload      Object
+	Attestations map[string]*Attestation
+	SDLinks      map[int]*SDLink
 }
 
 // New returns a payment of 42.50 EUR to water.example, under a root that allows
@@ -57,9 +63,11 @@ func New() *Draft {
 		KeyBinding: newToken("kb+jwt", Key("holder"), Object{
 			"iat": Now - 3600, "aud": "x509_san_dns:platform.example", "nonce": "wallet-nonce",
 		}),
-		Envelope: Object{"type": "plenipo_mandate", "credential_ids": []string{"pid"}},
-		Root:     Object{},
-		Chain:    Object{},
+		Envelope:     Object{"type": "plenipo_mandate", "credential_ids": []string{"pid"}},
+		Root:         Object{},
+		Chain:        Object{},
+		Attestations: map[string]*Attestation{},
+		SDLinks:      map[int]*SDLink{},
 		Mandates: []Object{{
 			"v": "0.1", "id": "mandate-0", "agent": Object{"jwk": JWK(Key("agent 0"))},
 			"actions":        []string{"payments.transfer", "accounts.read"},
@@ -99,12 +107,20 @@ func (d *Draft) Delegate() {
 
 // Build returns the chain's JSON and the signed invocation.
 func (d *Draft) Build() (chain []byte, invocation string) {
-	envelope := apply(d.EditEnvelope, string(canonical(d.Envelope.over(Object{"mandate": d.Mandates[0]}))))
+	contents := Object{"mandate": d.Mandates[0]}
+	if d.Payload != nil {
+		contents["payload"] = d.payload()
+	}
+	envelope := apply(d.EditEnvelope, string(canonical(d.Envelope.over(contents))))
 	data := apply(d.EditEncoded, b64.Encode([]byte(envelope)))
-	root := d.Root.over(Object{"transaction_data": data, "presentation": d.present(data)})
+	root := d.Root.over(Object{"transaction_data": data, "presentation": d.present(data)}).over(d.extendedRoot(data))
 	links := []string{}
 	for i, link := range d.Links {
 		parent := d.Mandates[i]
+		if sd := d.SDLinks[i]; sd != nil {
+			links = append(links, sd.sign(link, parent, d.Mandates[i+1]))
+			continue
+		}
 		links = append(links, link.sign(Object{"mandate": d.Mandates[i+1], "parent_id": parent["id"], "parent_hash": Hash(parent)}))
 	}
 	chainHash := Hash(Object{"typ": "plenipo-chain", "root": root, "delegations": links})

@@ -79,6 +79,9 @@ func operationID(signed mandate.Invocation) (string, error) {
 }
 
 func (e *Entities) addGrantor(p Principal) cedar.EntityUID {
+	if p.LegalPerson != nil {
+		return e.addLegalPerson(p)
+	}
 	claims, _ := jsontree.Parse(p.Claims)
 	return e.add("Person", p.ID, cedar.RecordMap{
 		"id_basis": cedar.String(p.Basis), "issuer": cedar.String(p.Issuer), "trusted_via": cedar.String(p.TrustedVia),
@@ -136,6 +139,9 @@ func cedarContext(in *Input) cedar.Record {
 		}
 	}
 	setLong(context, "min_residual", least)
+	if e := in.Root.EMandate; e != nil {
+		context["emandate"] = e.record()
+	}
 	if r := in.Request; r != nil {
 		context["request"] = cedar.NewRecord(cedar.RecordMap{"method": cedar.String(r.Method), "path": cedar.String(r.Path)})
 	}

@@ -33,8 +33,9 @@ type Input struct {
 
 // A Root is the mandate that the person approved.
 type Root struct {
-	Type      string `json:"type"`
-	MandateID string `json:"mandate_id"`
+	Type      string    `json:"type"`
+	MandateID string    `json:"mandate_id"`
+	EMandate  *EMandate `json:"emandate,omitzero"`
 }
 
 // A Chain has its mandates' ids, root first, and the earliest of their ends.
@@ -58,6 +59,7 @@ type Principal struct {
 	Issuer     string         `json:"issuer"`
 	TrustedVia string         `json:"trusted_via"`
 	Claims     jsontext.Value `json:"claims,omitzero"`
+	*LegalPerson
 }
 
 // A Request is an HTTP call's method and path, spelled as they were sent.
@@ -101,7 +103,7 @@ func NewInput(call *verifier.Verified) *Input {
 	root, leaf := grant.Root(), grant.Leaf()
 	in := &Input{
 		Plenipo:      "1",
-		Root:         Root{Type: "eudi_pid", MandateID: root.ID},
+		Root:         Root{Type: "eudi_pid", MandateID: root.ID, EMandate: newEMandate(grant.RootBinding())},
 		Chain:        Chain{Depth: leaf.Depth, Expires: root.Expires},
 		Agent:        Agent{Thumbprint: leaf.AgentThumbprint, RootThumbprint: root.AgentThumbprint},
 		Principal:    newPrincipal(grant.Principal()),
@@ -126,6 +128,9 @@ func NewInput(call *verifier.Verified) *Input {
 }
 
 func newPrincipal(p *verifier.Principal) Principal {
+	if p.LegalPerson != nil {
+		return newLegalPrincipal(p)
+	}
 	return Principal{Type: "natural_person", ID: p.ID, Basis: p.Basis, Issuer: p.Issuer, TrustedVia: p.TrustedVia, Claims: p.Claims}
 }
 
