@@ -55,7 +55,7 @@ func (b *Body) Close() error {
 	defer b.mu.Unlock()
 	switch {
 	case b.closed:
-	case b.ended && b.reusable && b.conn.reader.Buffered() == 0:
+	case b.ended && b.reusable && b.conn.isDrained():
 		b.pool.put(b.conn)
 	default:
 		b.conn.close()

@@ -19,6 +19,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"time"
 )
 
@@ -120,6 +121,27 @@ type conn struct {
 
 func (c *conn) close() { _ = c.socket.Close() }
 
+// isDrained reports whether nothing has been received beyond the answer. The
+// next request would take it for its own.
+func (c *conn) isDrained() bool {
+	if _, secure := c.stream.(*tls.Conn); !secure {
+		return c.reader.Buffered() == 0
+	}
+	// TLS has a buffer too. Past the deadline a read finds only what is in there.
+	_ = c.socket.SetReadDeadline(time.Unix(1, 0))
+	_, err := c.reader.Peek(1)
+	return errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// withoutQuote replaces the parser's errors, which quote the answer and would
+// bring it into a log.
+func withoutQuote(err error) error {
+	if _, network := errors.AsType[net.Error](err); network || errors.Is(err, io.ErrUnexpectedEOF) {
+		return err
+	}
+	return errors.New("the head of the answer is not valid HTTP/1.1")
+}
+
 func (c *conn) exchange(request *http.Request, deadline time.Time) (response *http.Response, reusable bool, err error) {
 	if err := c.socket.SetDeadline(deadline); err != nil {
 		return nil, false, fmt.Errorf("%w: %w", ErrNotSent, err)
@@ -132,7 +154,7 @@ func (c *conn) exchange(request *http.Request, deadline time.Time) (response *ht
 	c.limit.N = maxHeaderBytes
 	for response == nil || response.StatusCode < http.StatusOK {
 		if response, err = http.ReadResponse(c.reader, request); err != nil {
-			return nil, false, cmp.Or(writeErr, err)
+			return nil, false, cmp.Or(writeErr, withoutQuote(err))
 		}
 		if response.StatusCode == http.StatusSwitchingProtocols {
 			return nil, false, errors.New("the server switched protocols")
