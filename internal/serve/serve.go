@@ -29,8 +29,8 @@ type Server struct {
 	// URL has the port that was really bound.
 	URL string
 
-	listener net.Listener
-	server   *http.Server
+	room   *room
+	server *http.Server
 	// handling is held for reading by each handler. Shutdown forgets a handler
 	// whose connection it had to close; this does not.
 	handling sync.RWMutex
@@ -47,8 +47,9 @@ func Listen(address string, config *tls.Config, logger *slog.Logger) (*Server, e
 	if config != nil {
 		scheme = "https://"
 	}
-	return &Server{URL: scheme + listener.Addr().String(), listener: listener, server: &http.Server{
+	s := &Server{URL: scheme + listener.Addr().String(), server: &http.Server{
 		TLSConfig:                    config,
+		ConnContext:                  withGuest,
 		MaxHeaderBytes:               MaxHeaderBytes,
 		ReadHeaderTimeout:            10 * time.Second,
 		ReadTimeout:                  30 * time.Second,
@@ -56,7 +57,14 @@ func Listen(address string, config *tls.Config, logger *slog.Logger) (*Server, e
 		IdleTimeout:                  2 * time.Minute,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     log.New(&serverLog{logger, rate.NewLimiter(1, 10)}, "", 0),
-	}}, nil
+	}}
+	s.room = &room{
+		Listener: listener, guests: make(map[*guest]struct{}), maxHeld: maxHeldBytes,
+		// Each may need one to an upstream too, and the store and the log need files.
+		maxGuests: min(maxConnections, maxOpenFiles()/3),
+		patience:  s.drainTime, complain: func(line string) { s.server.ErrorLog.Print(line) },
+	}
+	return s, nil
 }
 
 // A serverLog passes on net/http's complaints at a bounded rate, since any
@@ -77,27 +85,32 @@ func (l *serverLog) Write(line []byte) (int, error) {
 func (s *Server) Announce(w io.Writer) { fmt.Fprintf(w, "listening on %s\n", s.URL) }
 
 // Close releases a server that will not be run.
-func (s *Server) Close() error { return s.listener.Close() }
+func (s *Server) Close() error { return s.room.Close() }
 
 // ExtendDrain gives the calls under way at the end at least d, whatever Run was told.
 func (s *Server) ExtendDrain(d time.Duration) { s.drain.Store(max(s.drain.Load(), int64(d))) }
 
+func (s *Server) drainTime() time.Duration { return time.Duration(s.drain.Load()) }
+
 // Run serves until ctx ends. It then takes no new request, gives those under way
 // up to drain to finish, and returns once their handlers have.
 func (s *Server) Run(ctx context.Context, handler http.Handler, drain time.Duration) error {
+	s.ExtendDrain(drain)
 	s.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !s.handling.TryRLock() {
 			panic(http.ErrAbortHandler)
 		}
 		defer s.handling.RUnlock()
-		handler.ServeHTTP(w, r)
+		v := begin(r)
+		defer v.end()
+		handler.ServeHTTP(w, &v.request)
 	})
 	failed := make(chan error, 1)
 	go func() {
 		if s.server.TLSConfig != nil {
-			failed <- s.server.ServeTLS(s.listener, "", "")
+			failed <- s.server.ServeTLS(s.room, "", "")
 		} else {
-			failed <- s.server.Serve(s.listener)
+			failed <- s.server.Serve(s.room)
 		}
 	}()
 
@@ -106,7 +119,7 @@ func (s *Server) Run(ctx context.Context, handler http.Handler, drain time.Durat
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	draining, cancel := context.WithTimeout(context.Background(), max(drain, time.Duration(s.drain.Load())))
+	draining, cancel := context.WithTimeout(context.Background(), s.drainTime())
 	defer cancel()
 	if errors.Is(s.server.Shutdown(draining), context.DeadlineExceeded) {
 		_ = s.server.Close()
