@@ -43,6 +43,16 @@ func WriteNew(path string, text []byte) error {
 	if _, err := os.Lstat(path); err == nil {
 		return fs.ErrExist
 	}
+	return write(path, text, func(temporary string) error { return errors.Join(os.Link(temporary, path), os.Remove(temporary)) })
+}
+
+// Replace is [WriteNew] for a file that may exist. A reader, even after a crash,
+// finds the old text or the new.
+func Replace(path string, text []byte) error {
+	return write(path, text, func(temporary string) error { return os.Rename(temporary, path) })
+}
+
+func write(path string, text []byte, name func(temporary string) error) error {
 	dir := filepath.Dir(path)
 	if err := MkdirAll(dir); err != nil {
 		return err
@@ -53,7 +63,11 @@ func WriteNew(path string, text []byte) error {
 	}
 	_, err = f.Write(text)
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Link(f.Name(), path)
+		err = name(f.Name())
 	}
-	return errors.Join(err, os.Remove(f.Name()), Dir(dir))
+	if err != nil {
+		_ = os.Remove(f.Name())
+		return err
+	}
+	return Dir(dir)
 }
