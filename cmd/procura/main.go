@@ -56,6 +56,7 @@ configuration.`,
 	root.AddCommand(ledgerCommand(), revokeCommand(), enrolCommand())
 	root.AddCommand(platformCommand())
 	root.AddCommand(auditCommand(), keysCommand())
+	root.AddCommand(bridgeCommand())
 	return root
 }
 

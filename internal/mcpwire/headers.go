@@ -1,0 +1,87 @@
+package mcpwire
+
+import (
+	"encoding/base64"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+const (
+	HeaderSession   = "Mcp-Session-Id"
+	HeaderVersion   = "Mcp-Protocol-Version"
+	HeaderMethod    = "Mcp-Method"
+	HeaderName      = "Mcp-Name"
+	HeaderLastEvent = "Last-Event-Id"
+	HeaderParam     = "Mcp-Param-"
+)
+
+// transportHeaders go to the server as they came. The session's does not.
+var transportHeaders = []string{HeaderVersion, HeaderMethod, HeaderName, HeaderLastEvent}
+
+// AnswerHeaders come back from the server as they came.
+var AnswerHeaders = []string{HeaderVersion, "Allow", "Cache-Control", "Retry-After", "Www-Authenticate"}
+
+func Hostname(host string) string { return strings.ToLower((&url.URL{Host: host}).Hostname()) }
+
+func IsLoopback(host string) bool {
+	host = Hostname(host)
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
+}
+
+// CheckMirrors refuses headers that differ from the body in any revision, since
+// something behind the guard may go by them.
+func CheckMirrors(header http.Header, m *Message) *Fault {
+	version, inBody := header.Get(HeaderVersion), m.Meta.Text(MetaVersion)
+	if inBody != "" && inBody != version {
+		return mismatch(HeaderVersion, inBody)
+	}
+	required := version >= StatelessRevision && m.IsRequest()
+	if !mirrors(header[HeaderMethod], m.Method, required, false) {
+		return mismatch(HeaderMethod, m.Method)
+	}
+	var name string
+	switch m.Method {
+	case MethodCall, "prompts/get":
+		name = m.Params.Text("name")
+	case "resources/read":
+		name = m.Params.Text("uri")
+	default:
+		return nil
+	}
+	if !mirrors(header[HeaderName], name, required, true) {
+		return mismatch(HeaderName, name)
+	}
+	return nil
+}
+
+func mirrors(values []string, want string, required, mayBeEncoded bool) bool {
+	if len(values) != 1 {
+		return len(values) == 0 && !required
+	}
+	encoded, hasPrefix := strings.CutPrefix(values[0], "=?base64?")
+	encoded, hasSuffix := strings.CutSuffix(encoded, "?=")
+	if !mayBeEncoded || !hasPrefix || !hasSuffix {
+		return values[0] == want
+	}
+	decoded, err := base64.StdEncoding.DecodeString(encoded)
+	return err == nil && string(decoded) == want
+}
+
+func mismatch(header, want string) *Fault {
+	return NewFault(http.StatusBadRequest, CodeHeaderMismatch, "the header %s must say once what the body says, %.128q", header, want)
+}
+
+// PassHeaders returns those of a client's headers that the server gets.
+func PassHeaders(from http.Header, listed []string) http.Header {
+	header := make(http.Header, 8)
+	for name, values := range from {
+		if slices.Contains(listed, name) || slices.Contains(transportHeaders, name) || strings.HasPrefix(name, HeaderParam) {
+			header[name] = values
+		}
+	}
+	return header
+}
