@@ -1,7 +1,7 @@
 package verifier
 
 import (
-	"crypto/sha256"
+	"strings"
 	"unsafe"
 
 	"github.com/maypok86/otter/v2"
@@ -10,23 +10,20 @@ import (
 // chainCacheBytes bounds the memory that verified chains may keep.
 const chainCacheBytes = 128 << 20
 
-// A chainKey stands for a chain's exact bytes. The two forms are kept apart,
-// since the header's rules are the stricter.
+// A chainKey is a chain's exact bytes, which are quicker to compare than to hash
+// with SHA-256. The two forms are kept apart, since the header's rules are the
+// stricter.
 type chainKey struct {
-	digest   [sha256.Size]byte
+	text     string
 	isHeader bool
 }
 
+// keyOf borrows the request's bytes, to spare each call a copy of several kilobytes.
 func keyOf(request *Request) chainKey {
-	if header := request.ChainHeader; header != "" {
-		return chainKey{digestOf(header), true}
+	if request.ChainHeader != "" {
+		return chainKey{request.ChainHeader, true}
 	}
-	return chainKey{sha256.Sum256(request.Chain), false}
-}
-
-// digestOf hashes s in place. A conversion would copy several kilobytes on every call.
-func digestOf(s string) [sha256.Size]byte {
-	return sha256.Sum256(unsafe.Slice(unsafe.StringData(s), len(s)))
+	return chainKey{unsafe.String(unsafe.SliceData(request.Chain), len(request.Chain)), false}
 }
 
 // A chainCache keeps the chains that are used most, so that a flood of new ones
@@ -44,4 +41,7 @@ func newChainCache() *chainCache {
 
 func (c *chainCache) get(key chainKey) (*Grant, bool) { return c.grants.GetIfPresent(key) }
 
-func (c *chainCache) add(key chainKey, g *Grant) { c.grants.Set(key, g) }
+func (c *chainCache) add(key chainKey, g *Grant) {
+	key.text = strings.Clone(key.text)
+	c.grants.Set(key, g)
+}

@@ -38,7 +38,7 @@ type refusalLog struct {
 type signedDigest [sha256.Size]byte
 
 func digestOfSigned(invocation string) signedDigest {
-	return digestOf(invocation[:strings.LastIndexByte(invocation, '.')])
+	return sha256.Sum256([]byte(invocation[:strings.LastIndexByte(invocation, '.')]))
 }
 
 type tallyKey struct {

@@ -31,6 +31,7 @@ reads its file again; a file with a fault changes nothing.`,
 		// From the start, since an unhandled SIGHUP would end the process.
 		reloads := make(chan os.Signal, 1)
 		signal.Notify(reloads, syscall.SIGHUP)
+		daemon.TuneCollector()
 		settings, err := config.LoadGateway(*path)
 		if err != nil {
 			return err

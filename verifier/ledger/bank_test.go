@@ -74,7 +74,7 @@ func (g *gateway) tryStart() error {
 		check(g.t, log.Close())
 		return err
 	}
-	l.retryDelay = time.Millisecond
+	l.retryDelay, l.trailing.delay = time.Millisecond, 0
 	g.Ledger, g.conn = l, conn
 	g.t.Cleanup(func() { crash(l, conn) })
 	return nil

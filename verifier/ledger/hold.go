@@ -131,10 +131,7 @@ func (h *Hold) Settle(ctx context.Context, result Result) error {
 	event := &settlementEvent{h.record.ID, result.Outcome, result.Status, result.Reason, result.Accepted, result.Reference, written{Partition: h.grant.partition}}
 	if counted && h.record.Intent == nil {
 		l.Trail(event)
-		l.persist(true, func(ctx context.Context) error {
-			_, err := h.settle(ctx, result)
-			return err
-		})
+		l.commitLater(h, result)
 		return nil
 	}
 
@@ -171,8 +168,7 @@ func (h *Hold) settleOrPersist(ctx context.Context, result Result) (mark int64, 
 func (h *Hold) settle(ctx context.Context, result Result) (mark int64, err error) {
 	l := h.ledger
 	t := newTransaction(h.grant.partition, 1, 4+len(h.meters))
-	t.check(store.Equal(openKey(h.record.ID), h.stored))
-	h.record.moveTo(t, result, true, l.now())
+	h.addSettlement(t, result, l.now())
 	applied, mark, err := l.apply(ctx, t)
 	if err != nil || applied.Applied {
 		return mark, err
@@ -182,4 +178,9 @@ func (h *Hold) settle(ctx context.Context, result Result) (mark int64, err error
 		return 0, nil
 	}
 	return mark, err
+}
+
+func (h *Hold) addSettlement(t *transaction, result Result, now time.Time) {
+	t.check(store.Equal(openKey(h.record.ID), h.stored))
+	h.record.moveTo(t, result, true, now)
 }

@@ -62,6 +62,7 @@ type Ledger struct {
 	closing              chan struct{}
 	watching, background sync.WaitGroup
 	retryDelay           time.Duration
+	trailing             trailing
 	// leaving keeps a late call from registering this gateway again.
 	leaving   atomic.Bool
 	closeOnce func() error
@@ -73,7 +74,7 @@ type Ledger struct {
 func Open(ctx context.Context, s store.Store, opts Options) (*Ledger, error) {
 	l := &Ledger{
 		store: s, log: opts.Log, now: opts.Now, logger: cmp.Or(opts.Logger, slog.Default()),
-		id: rand.Text(), closing: make(chan struct{}), retryDelay: 500 * time.Millisecond,
+		id: rand.Text(), closing: make(chan struct{}), retryDelay: 500 * time.Millisecond, trailing: trailing{delay: trailingDelay},
 	}
 	if l.now == nil {
 		l.now = time.Now
@@ -152,29 +153,39 @@ var errClosed = errors.New("the ledger is closed")
 // ledger closes. Until then the reservation counts, which is the safe side.
 // The first try is at once if now is set.
 func (l *Ledger) persist(now bool, write func(context.Context) error) {
+	l.inBackground(func() { l.insist(now, write) })
+}
+
+func (l *Ledger) insist(now bool, write func(context.Context) error) {
+	if now && write(l.life) == nil {
+		return
+	}
+	for open := true; open; {
+		if open = l.pause(l.retryDelay); write(l.life) == nil {
+			return
+		}
+	}
+}
+
+// inBackground starts work that Close waits for, unless it has begun.
+func (l *Ledger) inBackground(work func()) {
 	l.starting.RLock()
 	defer l.starting.RUnlock()
 	select {
 	case <-l.closing:
-		return
 	default:
+		l.background.Go(work)
 	}
-	l.background.Go(func() {
-		if now && write(l.life) == nil {
-			return
-		}
-		for {
-			select {
-			case <-time.After(l.retryDelay):
-			case <-l.closing:
-				_ = write(l.life)
-				return
-			}
-			if write(l.life) == nil {
-				return
-			}
-		}
-	})
+}
+
+// pause waits for d, and reports false if the ledger began to close instead.
+func (l *Ledger) pause(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-l.closing:
+		return false
+	}
 }
 
 // unavailable is the refusal for any trouble with the store.
