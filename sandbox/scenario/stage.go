@@ -36,7 +36,7 @@ type Options struct {
 // Run plays the story, and leaves nothing behind. The error says what did not go
 // as expected.
 func (sc Scenario) Run(ctx context.Context, options Options) (err error) {
-	w, err := world.New(ctx, world.Options{})
+	w, err := world.New(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -107,17 +107,6 @@ func (v *Visit) countCall() error {
 	return nil
 }
 
-// Refuse answers a request whose chain belongs to no visit, as the gateway does.
-func (w *World) Refuse(rw http.ResponseWriter, r *http.Request) {
-	w.running.RLock()
-	defer w.running.RUnlock()
-	if w.closers == nil {
-		http.Error(rw, ErrEnded.Error(), http.StatusServiceUnavailable)
-		return
-	}
-	w.gateway.ServeHTTP(rw, r)
-}
-
 func describe(s Signed, answer *httptest.ResponseRecorder, mandates int) *Call {
 	c := &Call{
 		Request: clip(s.Method+" "+s.Target, 200), Body: clip(string(s.Body), 800),

@@ -76,7 +76,7 @@ func (v *Visit) Sign(order Order) (s Signed, err error) {
 	if err != nil {
 		return s, err
 	}
-	invocation, err := order.By.Sign(v.world.audience, order.Call, arguments.Hash())
+	invocation, err := order.By.Sign(Audience, order.Call, arguments.Hash())
 	if err != nil {
 		return s, err
 	}

@@ -113,8 +113,15 @@ func (r *Record) change(edit func(*View)) {
 	r.changed = make(chan struct{})
 }
 
-// Add adds an event.
-func (r *Record) Add(event Event) { r.publish(&event, func() {}) }
+// Add adds an event, unless the record is full.
+func (r *Record) Add(event Event) {
+	r.mu.Lock()
+	full := len(r.events) >= 3*MaxCalls
+	r.mu.Unlock()
+	if !full {
+		r.publish(&event, func() {})
+	}
+}
 
 // Say adds a note.
 func (r *Record) Say(format string, args ...any) {

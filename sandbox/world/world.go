@@ -39,18 +39,13 @@ const (
 	BlockCard = "card.block"
 )
 
+// Audience is the bank's name in invocations.
+const Audience = "https://bank.example"
+
 const (
 	pidHost      = "pid.example"
 	platformHost = "platform.example"
 )
-
-// Options are all optional.
-type Options struct {
-	// Audience is the bank's name in invocations, https://bank.example by default.
-	Audience string
-	// Logger hears of failures in the real parts.
-	Logger *slog.Logger
-}
 
 // A World is safe for concurrent use. Its ledger is in memory and its audit log
 // in a temporary folder, and both go when it is closed.
@@ -59,7 +54,6 @@ type World struct {
 	// Neighbour is an account that belongs to no visitor.
 	Neighbour string
 
-	audience  string
 	skipped   *atomic.Int64
 	network   network
 	provider  *identity.Provider
@@ -76,15 +70,15 @@ type World struct {
 	closers []func() error
 }
 
-// New starts a world. Close it when done.
-func New(ctx context.Context, options Options) (*World, error) {
+// New starts a world. logger, if not nil, hears of failures in the real parts.
+func New(ctx context.Context, logger *slog.Logger) (*World, error) {
 	dir, err := os.MkdirTemp("", "procura-sandbox-")
 	if err != nil {
 		return nil, err
 	}
-	w := &World{Bank: bank.New(), skipped: new(atomic.Int64), audience: cmp.Or(options.Audience, "https://bank.example"), auditKey: identity.NewKey()}
+	w := &World{Bank: bank.New(), skipped: new(atomic.Int64), auditKey: identity.NewKey()}
 	w.Neighbour, w.trail.dir = w.Bank.Open("Luca Bianchi"), dir
-	if err := w.start(ctx, cmp.Or(options.Logger, slog.New(slog.DiscardHandler))); err != nil {
+	if err := w.start(ctx, cmp.Or(logger, slog.New(slog.DiscardHandler))); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	return w, nil
@@ -119,7 +113,7 @@ func (w *World) start(ctx context.Context, logger *slog.Logger) error {
 	if err := w.startPlatform(state, log, statusKey, logger); err != nil {
 		return err
 	}
-	guard := &gateway.Guard{Verifier: w.verifier, Audience: w.audience, Payees: bank.Payees, Logger: logger}
+	guard := &gateway.Guard{Verifier: w.verifier, Audience: Audience, Payees: bank.Payees, Logger: logger}
 	w.gateway, err = guard.Protect(routes(), w.Bank)
 	return err
 }

@@ -1,0 +1,78 @@
+package sandbox
+
+import (
+	"net/http"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"testing"
+
+	"github.com/procura/procura/internal/process"
+)
+
+// BenchmarkStart times the built binary from its launch to its first visitor's
+// playground, for which it has to start a world.
+func BenchmarkStart(b *testing.B) {
+	start := func() *process.Server { return must(process.StartProcura("sandbox", "--listen", "127.0.0.1:0")) }
+	must(0, start().Stop()) // The first one builds it.
+	for b.Loop() {
+		server := start()
+		response := must(http.PostForm(server.URL+"/play", household())) //nolint:bodyclose // The next line does.
+		if response.Body.Close(); response.StatusCode != http.StatusOK {
+			b.Fatal(response.Status)
+		}
+		b.StopTimer()
+		must(0, server.Stop())
+		b.StartTimer()
+	}
+}
+
+// BenchmarkVisitors reports the memory that the process holds with 1,000 visitors
+// who have each approved, paid and been refused before an open live page, and once
+// their visits have lapsed. It includes the visitors' own ends of the connections.
+func BenchmarkVisitors(b *testing.B) {
+	const visitors, arriving = 1000, 8
+	s := newSite(b, Options{})
+	for b.Loop() {
+		debug.FreeOSMemory()
+		b.ReportMetric(megabytesHeld(), "MB-before")
+		streams := make([]stream, visitors)
+		var crowd sync.WaitGroup
+		for first := range arriving {
+			crowd.Go(func() {
+				for i := first; i < visitors; i += arriving {
+					page := s.approved()
+					streams[i] = s.watch(page.code())
+					s.post(page.path+"/pay", paying("84.30"))
+					s.post(page.path+"/pay", paying("200"))
+					if !streams[i].await("LIMIT_PER_OPERATION") {
+						b.Error("a live page missed a refusal")
+					}
+				}
+			})
+		}
+		crowd.Wait()
+		b.ReportMetric(megabytesHeld(), "MB-crowded")
+
+		for _, live := range streams {
+			live.Close()
+		}
+		s.server.Client().CloseIdleConnections()
+		eventually(b, "the streams have ended", func() bool {
+			s.rations.mu.Lock()
+			defer s.rations.mu.Unlock()
+			return s.rations.allStreams == 0
+		})
+		s.skip(idleLife)
+		// The runtime would do this by itself within minutes. The first pass empties pools.
+		runtime.GC()
+		debug.FreeOSMemory()
+		b.ReportMetric(megabytesHeld(), "MB-after")
+	}
+}
+
+func megabytesHeld() float64 {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.Sys-stats.HeapReleased) / 1e6
+}

@@ -1,0 +1,112 @@
+package sandbox
+
+import (
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/time/rate"
+)
+
+const (
+	maxStreams           = 4096
+	maxStreamsPerAddress = 32
+	maxAddresses         = 50_000
+)
+
+// A ration is something of which a public sandbox gives each address only so much.
+type ration int
+
+const (
+	requests ration = iota
+	// starts are new visits and runs of scenarios.
+	starts
+	wrongCodes
+)
+
+var allowances = [...]struct {
+	burst int
+	every time.Duration
+}{
+	requests:   {200, 50 * time.Millisecond},
+	starts:     {30, time.Minute},
+	wrongCodes: {10, time.Minute},
+}
+
+type bucketKey struct {
+	address netip.Prefix
+	ration  ration
+}
+
+type rations struct {
+	public  bool
+	now     func() time.Time
+	buckets *otter.Cache[bucketKey, *rate.Limiter]
+
+	mu         sync.Mutex
+	streams    map[netip.Prefix]int
+	allStreams int
+}
+
+func newRations(options Options) *rations {
+	return &rations{
+		public: options.Public, now: options.now, streams: map[netip.Prefix]int{},
+		buckets: otter.Must(&otter.Options[bucketKey, *rate.Limiter]{MaximumSize: maxAddresses * len(allowances)}),
+	}
+}
+
+// address returns who sent r. An IPv6 subscriber has a whole /64.
+func (s *Sandbox) address(r *http.Request) netip.Prefix {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	address := peer.Addr()
+	// Only the last entry is the proxy's own word.
+	if hops := strings.Join(r.Header.Values("X-Forwarded-For"), ","); s.options.Proxied {
+		if last, err := netip.ParseAddr(strings.TrimSpace(hops[strings.LastIndexByte(hops, ',')+1:])); err == nil {
+			address = last
+		}
+	}
+	address = address.Unmap()
+	prefix, _ := address.Prefix(min(address.BitLen(), 64))
+	return prefix
+}
+
+func (r *rations) bucket(address netip.Prefix, of ration) *rate.Limiter {
+	bucket, ok := r.buckets.GetIfPresent(bucketKey{address, of})
+	if !ok {
+		bucket, _ = r.buckets.SetIfAbsent(bucketKey{address, of}, rate.NewLimiter(rate.Every(allowances[of].every), allowances[of].burst))
+	}
+	return bucket
+}
+
+func (r *rations) take(address netip.Prefix, of ration) bool {
+	return !r.public || r.bucket(address, of).AllowN(r.now(), 1)
+}
+
+// exhausted reports whether take would fail.
+func (r *rations) exhausted(address netip.Prefix, of ration) bool {
+	return r.public && r.bucket(address, of).TokensAt(r.now()) < 1
+}
+
+// openStream reports whether there is room for a live page. If so, close it later.
+func (r *rations) openStream(address netip.Prefix) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.allStreams == maxStreams || r.public && r.streams[address] == maxStreamsPerAddress {
+		return false
+	}
+	r.allStreams++
+	r.streams[address]++
+	return true
+}
+
+func (r *rations) closeStream(address netip.Prefix) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.allStreams--
+	if r.streams[address]--; r.streams[address] == 0 {
+		delete(r.streams, address)
+	}
+}
