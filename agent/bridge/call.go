@@ -10,6 +10,7 @@ import (
 	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
+	"github.com/procura/procura/receipt"
 )
 
 // A call is one attempt on one of the gateway's tools.
@@ -86,6 +87,12 @@ func (c *call) sign() error {
 		return err
 	}
 	params.Open("_meta").Set(binding.MetaAuthorization, authorization)
+	if signed.Idem != "" || c.request.WantsOutcome {
+		params.Open("_meta").Set(mcpwire.MetaOutcome, jsonTrue)
+	}
+	if c.request.WantsReceipt {
+		params.Open("_meta").Set(receipt.MetaKey, jsonTrue)
+	}
 	return nil
 }
 
@@ -150,7 +157,7 @@ func (c *call) finish(response *mcpwire.Message, status int) ([]byte, func()) {
 		}
 		addText(result, c.advice(refusal))
 	case c.payment.Idem == "":
-	case kind == "input_required":
+	case kind == "input_required", result.Child("_meta").Has(mcpwire.MetaOutcome):
 		c.notRun()
 	case result.Child("_meta").Has(binding.MetaReplay):
 		delivered = c.executed()

@@ -124,6 +124,7 @@ func TestWhatCertainlyDidNotRunIsForgotten(t *testing.T) {
 	transport.DisableKeepAlives, f.config.Transport = true, transport
 	c := f.connect()
 	c.want("pay", bill("cents", 200_00), "LIMIT_PER_OPERATION")
+	c.want("pay", bill("then", "refuse"))
 	f.Unplug()
 	c.want("pay", bill(), "was not sent")
 	if saved := f.saved(); len(saved) > 0 {

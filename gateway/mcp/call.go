@@ -4,10 +4,10 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/verifier"
 	"github.com/procura/procura/verifier/ledger"
@@ -25,6 +25,8 @@ type call struct {
 	tool     *tool
 	verified *verifier.Verified
 	settling sync.Once
+	// wantsOutcome says that the client asked to be told of a release.
+	wantsOutcome bool
 }
 
 // isOwed reports whether the outcome is needed even after the client has gone.
@@ -51,9 +53,9 @@ func (c *call) settle(result ledger.Result) (signed string) {
 
 // fail settles a request that got no response, and returns what to tell the
 // client. c may be nil.
-func (c *call) fail(outcome ledger.Outcome, reason string) *fault {
-	f := newFault(http.StatusOK, CodeNoAnswer, "the server gave no answer and the call may have run; retry only with the same idem").
-		withReceipt(c.settle(ledger.Result{Outcome: outcome, Reason: reason}))
+func (c *call) fail(outcome ledger.Outcome, reason string) *mcpwire.Fault {
+	f := withReceipt(mcpwire.NewFault(http.StatusOK, CodeNoAnswer, "the server gave no answer and the call may have run; retry only with the same idem"),
+		c.settle(ledger.Result{Outcome: outcome, Reason: reason}))
 	switch {
 	case outcome == ledger.NotExecuted:
 		f.Code, f.Message = CodeNotRun, "the server could not be reached, so the request did not run; try again later"
@@ -65,27 +67,27 @@ func (c *call) fail(outcome ledger.Outcome, reason string) *fault {
 
 // conclude settles the call by its response. It returns a fault if the client
 // must not see that response. status is the HTTP status around it, if any.
-func (c *call) conclude(answer *message, status int) *fault {
-	result := answer.child("result")
-	if result == nil || answer.has("error") {
-		stripMeta(result)
-		if signed := c.settle(judgeError(answer, status)); signed != "" && answer.child("error") != nil && !answer.child("error").has("data") {
-			answer.child("error").set("data", receiptData(signed))
+func (c *call) conclude(answer *mcpwire.Message, status int) *mcpwire.Fault {
+	result := answer.Child("result")
+	if result == nil || answer.Has("error") {
+		mcpwire.StripMeta(result)
+		if signed := c.settle(judgeError(answer, status)); signed != "" && answer.Child("error") != nil && !answer.Child("error").Has("data") {
+			answer.Child("error").Set("data", receiptData(signed))
 		}
 		return nil
 	}
-	kind := result.text("resultType")
-	if result.child("task") != nil && !result.has("content") {
+	kind := result.Text("resultType")
+	if result.Child("task") != nil && !result.Has("content") {
 		kind = "task"
 	}
 	complete := kind == "" || kind == "complete"
 	asks := kind == "input_required"
 
 	verdict := ledger.Result{Outcome: ledger.OutcomeUnknown, Reason: "no result"}
-	switch meta := result.child("_meta"); {
-	case meta.get(binding.MetaOutcome) != nil:
+	switch meta := result.Child("_meta"); {
+	case meta.Get(binding.MetaOutcome) != nil:
 		verdict.Reason = "stated"
-		if stated := ledger.Outcome(meta.text(binding.MetaOutcome)); stated == ledger.Executed || stated == ledger.NotExecuted {
+		if stated := ledger.Outcome(meta.Text(binding.MetaOutcome)); stated == ledger.Executed || stated == ledger.NotExecuted {
 			verdict.Outcome = stated
 		}
 	case complete:
@@ -94,42 +96,45 @@ func (c *call) conclude(answer *message, status int) *fault {
 		// The client is to send the call again, and will do so with the same idem.
 		verdict = ledger.Result{Outcome: ledger.NotExecuted, Reason: "input required"}
 	case kind == "task":
-		id := result.text("taskId") + result.child("task").text("taskId")
+		id := result.Text("taskId") + result.Child("task").Text("taskId")
 		verdict.Reason, verdict.Accepted, verdict.Reference = "task", true, id[:min(len(id), maxReferenceBytes)]
 	}
-	stripMeta(result)
-	if complete && c.verified.Invocation().Idem != "" && len(result.raw) <= ledger.MaxResponseBytes &&
+	mcpwire.StripMeta(result)
+	if complete && c.verified.Invocation().Idem != "" && len(result.Raw) <= ledger.MaxResponseBytes &&
 		(verdict.Outcome == ledger.Executed || verdict.Outcome == ledger.OutcomeUnknown && !c.tool.movesMoney()) {
-		verdict.Response = &ledger.Response{Body: result.bytes()}
+		verdict.Response = &ledger.Response{Body: result.Bytes()}
 	}
 	signed := c.settle(verdict)
 	putReceipt(result, signed)
+	if c.wantsOutcome && verdict.Outcome == ledger.NotExecuted {
+		result.Open("_meta").Set(mcpwire.MetaOutcome, mcpwire.Quote(string(ledger.NotExecuted)))
+	}
 
 	switch {
 	case complete, asks && !c.tool.sealed:
 		return nil
 	case verdict.Outcome == ledger.NotExecuted:
-		return newFault(http.StatusOK, CodeNotRun, "the tool answered with %.32q, which is not allowed under a mandate; the call did not run", kind).withReceipt(signed)
+		return withReceipt(mcpwire.NewFault(http.StatusOK, CodeNotRun, "the tool answered with %.32q, which is not allowed under a mandate; the call did not run", kind), signed)
 	}
-	return newFault(http.StatusOK, CodeNoAnswer,
-		"the tool answered with %.32q, which is not allowed under a mandate; the call may have run, so retry only with the same idem", kind).withReceipt(signed)
+	return withReceipt(mcpwire.NewFault(http.StatusOK, CodeNoAnswer,
+		"the tool answered with %.32q, which is not allowed under a mandate; the call may have run, so retry only with the same idem", kind), signed)
 }
 
 // judge applies the tool's rules, which see only the members they point into,
 // and then the defaults.
-func (t *tool) judge(result *object) ledger.Result {
+func (t *tool) judge(result *mcpwire.Object) ledger.Result {
 	if len(t.terms.Outcome) > 0 {
-		part := &object{members: slices.Clone(result.members), edited: true}
-		part.removeIf(func(name []byte) bool { return !slices.Contains(t.judged, string(name)) })
+		part := &mcpwire.Object{Members: slices.Clone(result.Members), Edited: true}
+		part.RemoveIf(func(name []byte) bool { return !slices.Contains(t.judged, string(name)) })
 		var body []byte
-		if part.size() <= maxJudgedBytes {
-			body = part.bytes()
+		if part.Size() <= maxJudgedBytes {
+			body = part.Bytes()
 		}
 		if verdict, decided := t.operation.Judge(0, body); decided {
 			return verdict
 		}
 	}
-	if result.has("isError") {
+	if result.Has("isError") {
 		return ledger.Result{Outcome: ledger.OutcomeUnknown, Reason: "isError"}
 	}
 	return ledger.Result{Outcome: ledger.Executed, Reason: "result"}
@@ -138,9 +143,8 @@ func (t *tool) judge(result *object) ledger.Result {
 // judgeError releases only on the errors that a transport gives before a tool
 // runs. Any other can follow a payment: the TypeScript SDK, for one, reports a
 // result that breaks the output schema as invalid params.
-func judgeError(answer *message, status int) ledger.Result {
-	switch answer.errorCode() {
-	case codeParse, codeInvalidRequest, codeTransport, codeNoSession, codeHeaderMismatch, codeUnknownRevision:
+func judgeError(answer *mcpwire.Message, status int) ledger.Result {
+	if answer.IsTransportError() {
 		return judgeStatus(status)
 	}
 	return ledger.Result{Outcome: ledger.OutcomeUnknown, Status: status, Reason: "error"}
@@ -153,9 +157,4 @@ func judgeStatus(status int) ledger.Result {
 		result.Outcome = ledger.NotExecuted
 	}
 	return result
-}
-
-func (m *message) errorCode() int {
-	code, _ := strconv.Atoi(string(m.child("error").get("code")))
-	return code
 }

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/internal/oneshot"
 )
 
@@ -50,7 +51,7 @@ func startChild(p program, shared bool, logger *slog.Logger) (*child, error) {
 
 func (c *child) write(message []byte, timeout time.Duration) error {
 	deadline := time.Now().Add(timeout)
-	line := slices.Concat(oneLine(message), lineFeed)
+	line := slices.Concat(mcpwire.OneLine(message), mcpwire.LineFeed)
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	_ = c.process.input.SetWriteDeadline(deadline)
@@ -73,11 +74,11 @@ func (c *child) ask(out outgoing, silence time.Duration, done func()) (*reply, e
 	switch {
 	case out.Call != nil:
 		timeout = out.Call.TimeLeft()
-	case m.method == methodDiscover:
+	case m.Method == mcpwire.MethodDiscover:
 		timeout = min(timeout, discoverTimeout)
 	}
-	q := &question{newMailbox(), m.method}
-	key, token := idKey(m.id), idKey(m.meta.get("progressToken"))
+	q := &question{newMailbox(), m.Method}
+	key, token := mcpwire.IDKey(m.ID), mcpwire.IDKey(m.Meta.Get("progressToken"))
 	c.mu.Lock()
 	alive := c.asked != nil
 	if alive {
@@ -87,29 +88,29 @@ func (c *child) ask(out outgoing, silence time.Duration, done func()) (*reply, e
 	events := newDelivery(q.mailbox, timeout, func() {
 		if c.forget(q, key, token) && c.shared {
 			// On HTTP the client cancels by hanging up, which the child cannot see.
-			_ = c.write(slices.Concat([]byte(`{"jsonrpc":"2.0","method":"`+methodCancelled+`","params":{"requestId":`), m.id, []byte("}}")), exitGrace)
+			_ = c.write(slices.Concat([]byte(`{"jsonrpc":"2.0","method":"`+mcpwire.MethodCancelled+`","params":{"requestId":`), m.ID, []byte("}}")), exitGrace)
 		}
 		done()
 	})
 
-	var first event
+	var first mcpwire.Event
 	err := fmt.Errorf("%w: the server has exited", oneshot.ErrNotSent)
 	if alive {
 		err = c.write(out.Body, timeout)
 	}
 	if err == nil {
-		stop := context.AfterFunc(cmp.Or(out.Abandon, context.Background()), events.close)
-		first, err = events.next(func() {})
+		stop := context.AfterFunc(cmp.Or(out.Abandon, context.Background()), events.Close)
+		first, err = events.Next(func() {})
 		stop()
 	}
 	if err == io.EOF {
 		err = errors.New("the server exited")
 	}
 	if err != nil || q.isAnswered() {
-		events.close()
-		return wholeReply(first.data, c.shared), err
+		events.Close()
+		return wholeReply(first.Data, c.shared), err
 	}
-	if events.first, events.silence = first.data, silence; out.Endless {
+	if events.first, events.silence = first.Data, silence; out.Endless {
 		events.silence = 0
 	}
 	return &reply{status: http.StatusOK, stream: events}, nil
@@ -119,7 +120,7 @@ func (c *child) ask(out outgoing, silence time.Duration, done func()) (*reply, e
 func wholeReply(body []byte, stateless bool) *reply {
 	answer := &reply{status: http.StatusOK, body: body}
 	if stateless && bytes.Contains(body, []byte(`"error"`)) {
-		answer.status = statelessStatus(readServerMessage(body).errorCode())
+		answer.status = mcpwire.StatelessStatus(mcpwire.ReadServerMessage(body).ErrorCode())
 	}
 	return answer
 }
@@ -142,7 +143,7 @@ func (c *child) forget(q *question, key, token string) bool {
 func (c *child) listen(done func()) (*reply, error) {
 	if c.listening.Swap(true) {
 		done()
-		return refusal(newFault(http.StatusConflict, CodeRefused, "the session already has a stream open"))
+		return refusal(mcpwire.NewFault(http.StatusConflict, CodeRefused, "the session already has a stream open"))
 	}
 	return &reply{status: http.StatusOK, stream: newDelivery(c.news, 0, func() {
 		c.listening.Store(false)
@@ -156,14 +157,14 @@ func (c *child) read() {
 	var line []byte
 	for {
 		chunk, err := output.ReadSlice('\n')
-		if len(line)+len(chunk) > maxAnswerBytes {
-			c.process.log("the MCP server wrote too long a message, and is stopped", "limit", maxAnswerBytes)
+		if len(line)+len(chunk) > mcpwire.MaxAnswerBytes {
+			c.process.log("the MCP server wrote too long a message, and is stopped", "limit", mcpwire.MaxAnswerBytes)
 			return
 		}
-		if line = appendDoubling(line, chunk); errors.Is(err, bufio.ErrBufferFull) {
+		if line = mcpwire.AppendDoubling(line, chunk); errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
-		if m := readServerMessage(line); m != nil {
+		if m := mcpwire.ReadServerMessage(line); m != nil {
 			c.route(m)
 		} else if len(bytes.TrimSpace(line)) > 0 {
 			c.process.log("the MCP server wrote a line that is no JSON-RPC message")
@@ -174,36 +175,36 @@ func (c *child) read() {
 	}
 }
 
-func (c *child) route(m *message) {
+func (c *child) route(m *mcpwire.Message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var q *question
 	switch {
-	case m.method == "":
-		key := idKey(m.id)
+	case m.Method == "":
+		key := mcpwire.IDKey(m.ID)
 		if q = c.asked[key]; q != nil {
 			delete(c.asked, key)
-			q.answer(m.raw)
+			q.answer(m.Raw)
 		}
 		return
-	case m.method == methodProgress && m.params.has("progressToken"):
-		q = c.byToken[idKey(m.params.get("progressToken"))]
-	case m.meta.has(metaSubscription):
-		q = c.asked[idKey(m.meta.get(metaSubscription))]
-	case !c.shared && (m.isRequest() || m.method == "notifications/message"):
+	case m.Method == mcpwire.MethodProgress && m.Params.Has("progressToken"):
+		q = c.byToken[mcpwire.IDKey(m.Params.Get("progressToken"))]
+	case m.Meta.Has(mcpwire.MetaSubscription):
+		q = c.asked[mcpwire.IDKey(m.Meta.Get(mcpwire.MetaSubscription))]
+	case !c.shared && (m.IsRequest() || m.Method == "notifications/message"):
 		// These do not say which request they are about, and a client need not
 		// have a stream for news.
 		for _, open := range c.asked {
-			if q == nil || open.method == methodCall {
+			if q == nil || open.method == mcpwire.MethodCall {
 				q = open
 			}
 		}
 	}
 	switch {
-	case q != nil && q.method != methodInitialize:
-		q.put(m.raw)
+	case q != nil && q.method != mcpwire.MethodInitialize:
+		q.put(m.Raw)
 	case !c.shared:
-		c.news.put(m.raw)
+		c.news.put(m.Raw)
 	}
 }
 

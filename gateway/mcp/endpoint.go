@@ -2,15 +2,14 @@ package mcp
 
 import (
 	"cmp"
-	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
-	"strings"
 
 	"golang.org/x/time/rate"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/mcpwire"
 )
 
 // An endpoint is one server's path on the proxy.
@@ -61,30 +60,30 @@ func newEndpoint(guard *gateway.Guard, server Server, transport transport, taken
 		return nil, err
 	}
 	// The session's id is the guard's to state.
-	e.headers = slices.DeleteFunc(e.headers, func(name string) bool { return name == headerSession })
+	e.headers = slices.DeleteFunc(e.headers, func(name string) bool { return name == mcpwire.HeaderSession })
 	e.ownerHeaders = append(slices.Clone(e.headers), "Authorization")
 	return e, nil
 }
 
 func (e *endpoint) serve(w http.ResponseWriter, r *http.Request) {
-	x := &exchange{endpoint: e, client: newClient(w, e.transport.timeout()), request: r}
+	x := &exchange{endpoint: e, client: mcpwire.NewClient(w, e.transport.timeout()), request: r}
 	if f := x.run(); f != nil {
-		x.client.answer(f.status, f.response(x.id))
+		x.client.Answer(f.Status, f.Response(x.id))
 	}
 }
 
 // run returns a fault if the client has not been answered.
-func (x *exchange) run() *fault {
+func (x *exchange) run() *mcpwire.Fault {
 	r := x.request
 	if f := x.site.check(r); f != nil {
 		return f
 	}
-	switch resumes := r.Header.Get(headerLastEvent) != ""; {
+	switch resumes := r.Header.Get(mcpwire.HeaderLastEvent) != ""; {
 	case r.Method == http.MethodPost:
 		return x.post()
-	case r.Method != http.MethodGet && r.Method != http.MethodDelete, r.Header.Get(headerSession) == "" && !resumes:
+	case r.Method != http.MethodGet && r.Method != http.MethodDelete, r.Header.Get(mcpwire.HeaderSession) == "" && !resumes:
 		x.client.Header().Set("Allow", "POST")
-		return newFault(http.StatusMethodNotAllowed, CodeRefused,
+		return mcpwire.NewFault(http.StatusMethodNotAllowed, CodeRefused,
 			"POST messages here, as Streamable HTTP has it; GET and DELETE need a session, and the HTTP+SSE transport of 2024 is not supported")
 	}
 	if f := x.readSession(); f != nil {
@@ -93,21 +92,21 @@ func (x *exchange) run() *fault {
 	if r.Method == http.MethodDelete {
 		x.flights.endSession(x.session)
 	} else {
-		x.flight = x.flights.resume(x.session, r.Header.Get(headerLastEvent))
+		x.flight = x.flights.resume(x.session, r.Header.Get(mcpwire.HeaderLastEvent))
 	}
 	return x.forward(x.outgoing(r.Method, nil, nil))
 }
 
-func (x *exchange) readSession() *fault {
+func (x *exchange) readSession() *mcpwire.Fault {
 	header := x.request.Header
 	var ok bool
-	if x.session, ok = unbindSession(header.Get(headerSession), header.Get("Authorization")); !ok || len(x.session) > maxSessionBytes {
-		return noSession()
+	if x.session, ok = unbindSession(header.Get(mcpwire.HeaderSession), header.Get("Authorization")); !ok || len(x.session) > maxSessionBytes {
+		return mcpwire.NoSession()
 	}
 	return nil
 }
 
-func (x *exchange) post() *fault {
+func (x *exchange) post() *mcpwire.Fault {
 	m, t, f := x.readPost()
 	if f != nil {
 		x.gate.count(f)
@@ -116,21 +115,21 @@ func (x *exchange) post() *fault {
 	if f := x.readSession(); f != nil {
 		return f
 	}
-	if !m.isRequest() {
+	if !m.IsRequest() {
 		return x.notify(m)
 	}
 	if x.flight = x.flights.start(x.session, m); x.flight == nil {
-		return invalid("a request with this id is still under way on the session; give each its own")
+		return mcpwire.Invalid("a request with this id is still under way on the session; give each its own")
 	}
 	defer x.release()
-	m.listedElsewhere = isAlias(x.flight.sentID)
+	m.ListedElsewhere = mcpwire.IsAlias(x.flight.sentID)
 	c, denial, decision := t.admit(gateway.Traced(x.request), m, x.request.Header.Get("Authorization") != "")
 	if decision != "" {
 		x.client.Header()[gateway.HeaderDecision] = []string{decision}
 	}
 	if denial != nil {
 		x.flights.land(x.flight, true)
-		x.client.answer(http.StatusOK, denial)
+		x.client.Answer(http.StatusOK, denial)
 		return nil
 	}
 	if c != nil {
@@ -140,23 +139,17 @@ func (x *exchange) post() *fault {
 	return x.forward(x.outgoing(http.MethodPost, m, t))
 }
 
-func (x *exchange) readPost() (m *message, t *tool, f *fault) {
+func (x *exchange) readPost() (m *mcpwire.Message, t *tool, f *mcpwire.Fault) {
 	r := x.request
-	if encoding := r.Header.Get("Content-Encoding"); !isMediaType(r.Header, jsonType[0]) || encoding != "" && !strings.EqualFold(encoding, identity[0]) {
-		return nil, nil, newFault(http.StatusUnsupportedMediaType, codeInvalidRequest, "send application/json, without a Content-Encoding")
+	body, f := mcpwire.ReadPost(r)
+	if f != nil {
+		return nil, nil, f
 	}
-	body, err := readAll(r.Body, r.ContentLength, maxRequestBytes)
-	if errors.Is(err, errTooLong) {
-		return nil, nil, newFault(http.StatusRequestEntityTooLarge, codeInvalidRequest, "the message is longer than %d bytes", maxRequestBytes)
-	}
-	if err != nil {
-		return nil, nil, newFault(http.StatusBadRequest, codeParse, "the message did not arrive whole")
-	}
-	if m, f = readClientMessage(body); f != nil || m.method != "" {
-		x.id = m.id
+	if m, f = mcpwire.ReadClientMessage(body); f != nil || m.Method != "" {
+		x.id = m.ID
 	}
 	if f == nil {
-		f = checkMirrors(r.Header, m)
+		f = mcpwire.CheckMirrors(r.Header, m)
 	}
 	if f == nil {
 		t, f = x.gate.check(m)
@@ -168,46 +161,46 @@ func (x *exchange) readPost() (m *message, t *tool, f *fault) {
 }
 
 // address gives a request the id and the progress token that the server will see.
-func (x *exchange) address(m *message) {
-	if _, isCommand := x.transport.(*stdio); isCommand && x.session == "" && m.method != methodInitialize {
+func (x *exchange) address(m *mcpwire.Message) {
+	if _, isCommand := x.transport.(*stdio); isCommand && x.session == "" && m.Method != mcpwire.MethodInitialize {
 		// All clients share one process.
-		x.flight.sentID = newAlias(m.id)
-		if token := m.meta.get("progressToken"); token != nil {
-			m.meta.set("progressToken", newAlias(token))
+		x.flight.sentID = mcpwire.NewAlias(m.ID)
+		if token := m.Meta.Get("progressToken"); token != nil {
+			m.Meta.Set("progressToken", mcpwire.NewAlias(token))
 		}
 	}
-	if isAlias(x.flight.sentID) {
-		m.id = x.flight.sentID
-		m.set("id", m.id)
+	if mcpwire.IsAlias(x.flight.sentID) {
+		m.ID = x.flight.sentID
+		m.Set("id", m.ID)
 	}
 }
 
 // notify forwards a notification, or a response to the server's request.
-func (x *exchange) notify(m *message) *fault {
-	result := m.find("result")
-	isPong := result.opened != nil && result.opened.isEmpty()
-	if result.value != nil && !isPong && x.flights.isSealed(x.session) {
-		return newFault(http.StatusConflict, CodeRefused, "no input is passed on while a tool that moves money is running")
+func (x *exchange) notify(m *mcpwire.Message) *mcpwire.Fault {
+	result := m.Find("result")
+	isPong := result.Opened != nil && result.Opened.IsEmpty()
+	if result.Value != nil && !isPong && x.flights.isSealed(x.session) {
+		return mcpwire.NewFault(http.StatusConflict, CodeRefused, "no input is passed on while a tool that moves money is running")
 	}
-	if m.method == methodCancelled {
-		if id := x.flights.sentID(x.session, m.params.get("requestId")); isAlias(id) {
-			m.params.set("requestId", id)
+	if m.Method == mcpwire.MethodCancelled {
+		if id := x.flights.sentID(x.session, m.Params.Get("requestId")); mcpwire.IsAlias(id) {
+			m.Params.Set("requestId", id)
 		}
 	}
 	return x.forward(x.outgoing(http.MethodPost, m, nil))
 }
 
-func (x *exchange) outgoing(method string, m *message, t *tool) outgoing {
+func (x *exchange) outgoing(method string, m *mcpwire.Message, t *tool) outgoing {
 	listed := x.headers
 	if t == nil && x.checksOwners || t != nil && t.terms.Owner.Upstream {
 		listed = x.ownerHeaders
 	}
 	out := outgoing{session: x.session, message: m}
-	out.Method, out.Header = method, passHeaders(x.request.Header, listed)
-	out.Endless = method == http.MethodGet || m != nil && m.method == methodListen
-	out.WithCredentials = x.withCredentials || m == nil || isHousekeeping(m.method)
+	out.Method, out.Header = method, mcpwire.PassHeaders(x.request.Header, listed)
+	out.Endless = method == http.MethodGet || m != nil && m.Method == mcpwire.MethodListen
+	out.WithCredentials = x.withCredentials || m == nil || isHousekeeping(m.Method)
 	if m != nil {
-		out.Body = m.bytes()
+		out.Body = m.Bytes()
 	}
 	if t != nil && t.operation != nil {
 		out.Call = x.flight.call.verified

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/internal/oneshot"
 	"github.com/procura/procura/verifier/ledger"
 )
@@ -18,7 +19,7 @@ const lingerTime = time.Second
 // An exchange is one HTTP request of a client's, and its answer.
 type exchange struct {
 	*endpoint
-	client  *client
+	client  *mcpwire.Client
 	request *http.Request
 	// session is the server's id for it, and id the client's for its request.
 	session string
@@ -45,7 +46,7 @@ func (x *exchange) posted() *flight {
 	return x.flight
 }
 
-func (x *exchange) forward(out outgoing) *fault {
+func (x *exchange) forward(out outgoing) *mcpwire.Fault {
 	if f := x.posted(); out.Endless || f != nil && !f.call.isOwed() {
 		out.Abandon = x.request.Context()
 	}
@@ -54,7 +55,7 @@ func (x *exchange) forward(out outgoing) *fault {
 		return x.failed(err)
 	}
 	header := x.client.Header()
-	for _, name := range answerHeaders {
+	for _, name := range mcpwire.AnswerHeaders {
 		if values := answer.header[name]; values != nil {
 			header[name] = values
 		}
@@ -62,10 +63,10 @@ func (x *exchange) forward(out outgoing) *fault {
 	switch f := x.posted(); {
 	case answer.session == "" || answer.status >= http.StatusMultipleChoices:
 	case x.session != "":
-		header[headerSession] = x.request.Header[headerSession]
-	case f != nil && f.method == methodInitialize:
+		header[mcpwire.HeaderSession] = x.request.Header[mcpwire.HeaderSession]
+	case f != nil && f.method == mcpwire.MethodInitialize:
 		x.flights.beginSession(answer.session)
-		header.Set(headerSession, bindSession(answer.session, x.request.Header.Get("Authorization")))
+		header.Set(mcpwire.HeaderSession, bindSession(answer.session, x.request.Header.Get("Authorization")))
 	}
 	if answer.stream != nil {
 		x.relayStream(answer.stream, out.Endless)
@@ -75,7 +76,7 @@ func (x *exchange) forward(out outgoing) *fault {
 }
 
 // failed ends a request to which the server gave no answer.
-func (x *exchange) failed(err error) *fault {
+func (x *exchange) failed(err error) *mcpwire.Fault {
 	if x.request.Context().Err() == nil && x.trouble.Allow() {
 		x.logger.Error("the MCP server gave no answer", "error", err)
 	}
@@ -91,21 +92,21 @@ func (x *exchange) failed(err error) *fault {
 	}
 	failure := c.fail(outcome, reason)
 	// Clients drop the message of an HTTP error, and a model must read this one.
-	if f == nil || f.method != methodCall {
-		failure.status = http.StatusBadGateway
+	if f == nil || f.method != mcpwire.MethodCall {
+		failure.Status = http.StatusBadGateway
 	}
 	return failure
 }
 
-func (x *exchange) relayBody(answer *reply) *fault {
-	f, m := x.posted(), readServerMessage(answer.body)
+func (x *exchange) relayBody(answer *reply) *mcpwire.Fault {
+	f, m := x.posted(), mcpwire.ReadServerMessage(answer.body)
 	success := answer.status < http.StatusMultipleChoices
 	switch {
 	case f != nil && f.isAnsweredBy(m):
-		x.client.answer(answer.status, x.conclude(m, answer.status))
+		x.client.Answer(answer.status, x.conclude(m, answer.status))
 		return nil
 	case f == nil && success:
-		x.client.answer(answer.status, nil)
+		x.client.Answer(answer.status, nil)
 		return nil
 	case success:
 		return x.failed(errors.New("the answer is not the JSON-RPC response to the request"))
@@ -120,34 +121,34 @@ func (x *exchange) relayBody(answer *reply) *fault {
 
 	// The server's transport turned the request away, often in plain text.
 	switch {
-	case m != nil && m.child("error") != nil && answer.status >= http.StatusBadRequest:
-		x.client.answer(answer.status, response(x.id, "error", m.get("error")))
+	case m != nil && m.Child("error") != nil && answer.status >= http.StatusBadRequest:
+		x.client.Answer(answer.status, mcpwire.Response(x.id, "error", m.Get("error")))
 		return nil
 	case answer.status == http.StatusNotFound && x.session != "":
-		return noSession()
+		return mcpwire.NoSession()
 	case answer.status < http.StatusBadRequest:
-		return newFault(http.StatusBadGateway, CodeRefused, "the server redirected the request, and the guard follows no redirect")
+		return mcpwire.NewFault(http.StatusBadGateway, CodeRefused, "the server redirected the request, and the guard follows no redirect")
 	}
-	return newFault(answer.status, CodeRefused, "the server answered %d %s", answer.status, http.StatusText(answer.status))
+	return mcpwire.NewFault(answer.status, CodeRefused, "the server answered %d %s", answer.status, http.StatusText(answer.status))
 }
 
-func (f *flight) isAnsweredBy(m *message) bool {
-	return m != nil && m.method == "" && m.id != nil && idKey(m.id) == idKey(f.sentID)
+func (f *flight) isAnsweredBy(m *mcpwire.Message) bool {
+	return m != nil && m.Method == "" && m.ID != nil && mcpwire.IDKey(m.ID) == mcpwire.IDKey(f.sentID)
 }
 
 // conclude settles the flight before the client can see its response.
-func (x *exchange) conclude(m *message, status int) []byte {
+func (x *exchange) conclude(m *mcpwire.Message, status int) []byte {
 	defer x.flights.land(x.flight, true)
-	m.restoreAliases()
+	m.RestoreAliases()
 	return x.gate.finish(x.flight.method, x.flight.call, m, status)
 }
 
 func (x *exchange) relayStream(events stream, endless bool) {
-	defer events.close()
+	defer events.Close()
 	f, posted := x.flight, x.posted() != nil
 	// The outcome of a payment is wanted even if its client has gone.
 	if f == nil || !f.call.isOwed() || !posted {
-		defer context.AfterFunc(x.request.Context(), events.close)()
+		defer context.AfterFunc(x.request.Context(), events.Close)()
 	}
 	if endless {
 		defer context.AfterFunc(x.draining, func() {
@@ -155,29 +156,29 @@ func (x *exchange) relayStream(events stream, endless bool) {
 				<-f.landed
 				time.Sleep(lingerTime)
 			}
-			events.close()
+			events.Close()
 		})()
 	}
-	x.client.beginStream()
-	defer x.client.endStream()
+	x.client.BeginStream()
+	defer x.client.EndStream()
 
 	var linger *time.Timer
 	beforeWaiting := func() {
-		if x.client.flush(); posted && linger == nil && f.hasLanded() {
-			linger = time.AfterFunc(lingerTime, events.close)
+		if x.client.Flush(); posted && linger == nil && f.hasLanded() {
+			linger = time.AfterFunc(lingerTime, events.Close)
 		}
 	}
-	e, err := events.next(beforeWaiting)
-	for ; err == nil; e, err = events.next(beforeWaiting) {
-		if e.id != "" {
+	e, err := events.Next(beforeWaiting)
+	for ; err == nil; e, err = events.Next(beforeWaiting) {
+		if e.ID != "" {
 			if x.resumable = true; f != nil && f.call != nil {
-				x.flights.sawEvent(f, e.id)
+				x.flights.sawEvent(f, e.ID)
 			}
 		}
-		if len(e.data) > 0 {
-			e.data = x.screen(e.data)
+		if len(e.Data) > 0 {
+			e.Data = x.screen(e.Data)
 		}
-		x.client.event(e)
+		x.client.Event(e)
 	}
 	if linger != nil {
 		linger.Stop()
@@ -190,47 +191,47 @@ func (x *exchange) relayStream(events stream, endless bool) {
 // cutShort deals with a stream that ended before its response.
 func (x *exchange) cutShort(err error) {
 	switch f := x.flight; {
-	case x.resumable && !errors.Is(err, errTooLong) && (f.call == nil || x.flights.park(f)):
+	case x.resumable && !errors.Is(err, mcpwire.ErrTooLong) && (f.call == nil || x.flights.park(f)):
 		x.parked = f.call != nil
-	case f.method == methodListen:
+	case f.method == mcpwire.MethodListen:
 	default:
 		if err == io.EOF {
 			err = errors.New("the stream ended before the response")
 		}
-		x.client.event(event{data: x.failed(err).response(x.id)})
+		x.client.Event(mcpwire.Event{Data: x.failed(err).Response(x.id)})
 	}
 }
 
 // screen returns what the client may see of a message on a stream, or nil.
 func (x *exchange) screen(data []byte) []byte {
-	m := readServerMessage(data)
+	m := mcpwire.ReadServerMessage(data)
 	switch {
 	case m == nil:
 		return nil
 	case x.flight != nil && x.flight.isAnsweredBy(m):
 		return x.conclude(m, http.StatusOK)
-	case m.method == "" && x.posted() != nil:
+	case m.Method == "" && x.posted() != nil:
 		return nil
-	case m.isRequest() && m.method != "ping" && x.flights.isSealed(x.session):
+	case m.IsRequest() && m.Method != "ping" && x.flights.isSealed(x.session):
 		x.decline(m)
 		return nil
 	}
-	if m.restoreAliases(); m.method == "" {
+	if m.RestoreAliases(); m.Method == "" {
 		return x.gate.finish("", nil, m, http.StatusOK)
 	}
-	return m.bytes()
+	return m.Bytes()
 }
 
 // decline answers a request of the server's in the client's place.
-func (x *exchange) decline(m *message) {
-	refusal := newFault(http.StatusOK, CodeRefused, "the client cannot be asked for input while a tool that moves money is running")
-	out := x.outgoing(http.MethodPost, readServerMessage(refusal.response(m.id)), nil)
-	out.Header.Set("Accept", jsonType[0]+", "+streamType[0])
-	for _, name := range []string{headerMethod, headerName, headerLastEvent} {
+func (x *exchange) decline(m *mcpwire.Message) {
+	refusal := mcpwire.NewFault(http.StatusOK, CodeRefused, "the client cannot be asked for input while a tool that moves money is running")
+	out := x.outgoing(http.MethodPost, mcpwire.ReadServerMessage(refusal.Response(m.ID)), nil)
+	out.Header.Set("Accept", mcpwire.JSONType[0]+", "+mcpwire.StreamType[0])
+	for _, name := range []string{mcpwire.HeaderMethod, mcpwire.HeaderName, mcpwire.HeaderLastEvent} {
 		delete(out.Header, name)
 	}
 	// If this is lost, the call ends by its timeout.
 	if answer, err := x.transport.send(out); err == nil && answer.stream != nil {
-		answer.stream.close()
+		answer.stream.Close()
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/verifier/ledger"
 )
 
@@ -67,12 +68,12 @@ func (fs *flights) endSession(session string) {
 }
 
 // start returns nil if the request's id is in flight on its session.
-func (fs *flights) start(session string, m *message) *flight {
-	f := &flight{session: session, method: m.method, id: m.id, sentID: m.id, landed: make(chan struct{})}
+func (fs *flights) start(session string, m *mcpwire.Message) *flight {
+	f := &flight{session: session, method: m.Method, id: m.ID, sentID: m.ID, landed: make(chan struct{})}
 	if session == "" {
 		return f
 	}
-	key := idKey(m.id)
+	key := mcpwire.IDKey(m.ID)
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	switch others := fs.bySession[session]; {
@@ -84,7 +85,7 @@ func (fs *flights) start(session string, m *message) *flight {
 		others[key] = f
 	}
 	if _, known := fs.known[session]; !known {
-		f.sentID = newAlias(m.id)
+		f.sentID = mcpwire.NewAlias(m.ID)
 	}
 	return f
 }
@@ -119,7 +120,7 @@ func (fs *flights) land(f *flight, answered bool) {
 	if f.session == "" {
 		return
 	}
-	if delete(fs.bySession[f.session], idKey(f.id)); len(fs.bySession[f.session]) == 0 {
+	if delete(fs.bySession[f.session], mcpwire.IDKey(f.id)); len(fs.bySession[f.session]) == 0 {
 		delete(fs.bySession, f.session)
 	}
 	if !answered {
@@ -136,7 +137,7 @@ func (f *flight) hasLanded() bool {
 	}
 }
 
-func (fs *flights) abandon(f *flight) *fault {
+func (fs *flights) abandon(f *flight) *mcpwire.Fault {
 	defer fs.land(f, false)
 	return f.call.fail(ledger.OutcomeUnknown, "no answer")
 }
@@ -165,7 +166,7 @@ func (fs *flights) isSealed(session string) bool {
 func (fs *flights) sentID(session string, id []byte) []byte {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	if f := fs.bySession[session][idKey(id)]; f != nil {
+	if f := fs.bySession[session][mcpwire.IDKey(id)]; f != nil {
 		return f.sentID
 	}
 	return nil

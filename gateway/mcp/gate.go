@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier/ledger"
 )
@@ -89,53 +90,53 @@ func (g *Gate) isPublic(method string) bool {
 
 // These carry no data of the server's, or are filtered.
 var (
-	openRequests      = []string{methodInitialize, methodDiscover, methodList, "ping", "logging/setLevel"}
-	openNotifications = []string{"notifications/initialized", methodCancelled, methodProgress, "notifications/roots/list_changed"}
+	openRequests      = []string{mcpwire.MethodInitialize, mcpwire.MethodDiscover, mcpwire.MethodList, "ping", "logging/setLevel"}
+	openNotifications = []string{"notifications/initialized", mcpwire.MethodCancelled, mcpwire.MethodProgress, "notifications/roots/list_changed"}
 )
 
 // isHousekeeping reports whether a message only keeps the conversation going. A
 // response has no method.
 func isHousekeeping(method string) bool {
-	return method == "" || method == methodListen || slices.Contains(openRequests, method) || slices.Contains(openNotifications, method)
+	return method == "" || method == mcpwire.MethodListen || slices.Contains(openRequests, method) || slices.Contains(openNotifications, method)
 }
 
 // check refuses what the rules do not list, and removes from the message what
 // they do not allow. It returns the tool if the message calls one.
-func (g *Gate) check(m *message) (*tool, *fault) {
+func (g *Gate) check(m *mcpwire.Message) (*tool, *mcpwire.Fault) {
 	switch {
-	case m.method == "":
+	case m.Method == "":
 		return nil, nil
-	case m.id == nil && !strings.HasPrefix(m.method, "notifications/"):
-		return nil, invalid("%.100q needs an id", m.method)
-	case m.method == methodCall:
+	case m.ID == nil && !strings.HasPrefix(m.Method, "notifications/"):
+		return nil, mcpwire.Invalid("%.100q needs an id", m.Method)
+	case m.Method == mcpwire.MethodCall:
 		return g.checkCall(m)
-	case m.id == nil && slices.Contains(openNotifications, m.method), slices.Contains(openRequests, m.method), g.isPublic(m.method):
+	case m.ID == nil && slices.Contains(openNotifications, m.Method), slices.Contains(openRequests, m.Method), g.isPublic(m.Method):
 		return nil, nil
-	case m.method == methodListen:
-		if wanted := m.params.child("notifications"); wanted.has("toolsListChanged") && !wanted.has("resourceSubscriptions") {
-			wanted.removeIf(func(name []byte) bool { return string(name) != "toolsListChanged" })
+	case m.Method == mcpwire.MethodListen:
+		if wanted := m.Params.Child("notifications"); wanted.Has("toolsListChanged") && !wanted.Has("resourceSubscriptions") {
+			wanted.RemoveIf(func(name []byte) bool { return string(name) != "toolsListChanged" })
 			return nil, nil
 		}
 	}
-	return nil, refuseRequest(m, codeNoMethod, "the method %.100q is not offered here", m.method)
+	return nil, mcpwire.RefuseRequest(m, mcpwire.CodeNoMethod, "the method %.100q is not offered here", m.Method)
 }
 
-func (g *Gate) checkCall(m *message) (*tool, *fault) {
-	name := m.params.text("name")
+func (g *Gate) checkCall(m *mcpwire.Message) (*tool, *mcpwire.Fault) {
+	name := m.Params.Text("name")
 	t := g.find(name)
 	if t == nil || name == "" {
-		return nil, refuseRequest(m, codeInvalidParams, "the tool %.128q is not offered here", name)
+		return nil, mcpwire.RefuseRequest(m, mcpwire.CodeInvalidParams, "the tool %.128q is not offered here", name)
 	}
-	capabilities := m.meta.child(metaCapabilities)
+	capabilities := m.Meta.Child(mcpwire.MetaCapabilities)
 	if !g.allowsTasks(t) {
-		m.params.remove("task")
-		capabilities.remove("tasks")
-		capabilities.child("extensions").remove(extensionTasks)
+		m.Params.Remove("task")
+		capabilities.Remove("tasks")
+		capabilities.Child("extensions").Remove(mcpwire.ExtensionTasks)
 	}
 	if t.sealed {
-		capabilities.remove("elicitation")
-		capabilities.remove("sampling")
-		capabilities.remove("roots")
+		capabilities.Remove("elicitation")
+		capabilities.Remove("sampling")
+		capabilities.Remove("roots")
 	}
 	return t, nil
 }
@@ -145,9 +146,9 @@ func (g *Gate) checkCall(m *message) (*tool, *fault) {
 func (g *Gate) allowsTasks(t *tool) bool { return t.operation == nil && g.isPublic("tasks/get") }
 
 // count adds a message that was turned away to the audit log's tally.
-func (g *Gate) count(f *fault) {
+func (g *Gate) count(f *mcpwire.Fault) {
 	code := mandate.MalformedBody
-	if f.Code == codeNoMethod || f.Code == codeInvalidParams {
+	if f.Code == mcpwire.CodeNoMethod || f.Code == mcpwire.CodeInvalidParams {
 		code = mandate.NoRoute
 	}
 	_ = g.guard.Refused("", code.Refuse("%s", f.Message))
@@ -160,14 +161,14 @@ func (g *Gate) count(f *fault) {
 // In a guarded call, run's context has the [gateway.Call], and ends with the
 // call's timeout and not with ctx. If run panics, the outcome is unknown.
 func (g *Gate) Serve(ctx context.Context, request []byte, authenticated bool, run func(context.Context, []byte) []byte) []byte {
-	m, f := readClientMessage(request)
+	m, f := mcpwire.ReadClientMessage(request)
 	var t *tool
 	if f == nil {
 		t, f = g.check(m)
 	}
 	if f != nil {
 		g.count(f)
-		return f.response(m.id)
+		return f.Response(m.ID)
 	}
 	c, denial, _ := t.admit(ctx, m, authenticated)
 	if denial != nil {
@@ -175,7 +176,7 @@ func (g *Gate) Serve(ctx context.Context, request []byte, authenticated bool, ru
 	}
 	if c != nil {
 		if c.verified.TimeLeft() <= 0 {
-			return c.fail(ledger.NotExecuted, "never sent").response(m.id)
+			return c.fail(ledger.NotExecuted, "never sent").Response(m.ID)
 		}
 		defer c.fail(ledger.OutcomeUnknown, "handler panicked")
 		var cancel context.CancelFunc
@@ -183,11 +184,11 @@ func (g *Gate) Serve(ctx context.Context, request []byte, authenticated bool, ru
 		defer cancel()
 		ctx = context.WithValue(ctx, sealedKey{}, t.sealed)
 	}
-	answer := readServerMessage(run(ctx, m.bytes()))
+	answer := mcpwire.ReadServerMessage(run(ctx, m.Bytes()))
 	if answer == nil {
-		return c.fail(ledger.OutcomeUnknown, "unreadable answer").response(m.id)
+		return c.fail(ledger.OutcomeUnknown, "unreadable answer").Response(m.ID)
 	}
-	return g.finish(m.method, c, answer, 0)
+	return g.finish(m.Method, c, answer, 0)
 }
 
 type sealedKey struct{}
@@ -201,19 +202,19 @@ func Sealed(ctx context.Context) bool {
 
 // finish settles c, unless it is nil, and returns what the client may see of the
 // response to a request. method is empty if the request went by another gateway.
-func (g *Gate) finish(method string, c *call, answer *message, status int) []byte {
-	result := answer.child("result")
+func (g *Gate) finish(method string, c *call, answer *mcpwire.Message, status int) []byte {
+	result := answer.Child("result")
 	switch {
 	case c != nil:
 		if f := c.conclude(answer, status); f != nil {
-			return f.response(answer.id)
+			return f.Response(answer.ID)
 		}
-		return answer.bytes()
-	case method == methodList, method == "" && result.has("tools") && !result.has("content"):
+		return answer.Bytes()
+	case method == mcpwire.MethodList, method == "" && result.Has("tools") && !result.Has("content"):
 		g.filterTools(result)
-	case method == methodInitialize, method == methodDiscover:
-		g.filterCapabilities(result.child("capabilities"))
+	case method == mcpwire.MethodInitialize, method == mcpwire.MethodDiscover:
+		g.filterCapabilities(result.Child("capabilities"))
 	}
-	stripMeta(result)
-	return answer.bytes()
+	mcpwire.StripMeta(result)
+	return answer.Bytes()
 }

@@ -5,6 +5,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/procura/procura/internal/mcpwire"
 )
 
 // maxWaitingBytes bounds what a mailbox holds for a slow client, beside a response.
@@ -82,26 +84,26 @@ func newDelivery(box *mailbox, silence time.Duration, done func()) *delivery {
 	return &delivery{box: box, silence: silence, closed: make(chan struct{}), done: done}
 }
 
-func (d *delivery) close() {
+func (d *delivery) Close() {
 	d.once.Do(func() {
 		close(d.closed)
 		d.done()
 	})
 }
 
-func (d *delivery) next(beforeWaiting func()) (event, error) {
+func (d *delivery) Next(beforeWaiting func()) (mcpwire.Event, error) {
 	if first := d.first; first != nil {
 		d.first = nil
-		return event{data: first}, nil
+		return mcpwire.Event{Data: first}, nil
 	}
 	var expired <-chan time.Time
 	for {
 		message, ended := d.box.take()
 		switch {
 		case message != nil:
-			return event{data: message}, nil
+			return mcpwire.Event{Data: message}, nil
 		case ended:
-			return event{}, io.EOF
+			return mcpwire.Event{}, io.EOF
 		}
 		if beforeWaiting(); expired == nil && d.silence != 0 {
 			expired = time.After(d.silence)
@@ -109,9 +111,9 @@ func (d *delivery) next(beforeWaiting func()) (event, error) {
 		select {
 		case <-d.box.wake:
 		case <-d.closed:
-			return event{}, io.ErrClosedPipe
+			return mcpwire.Event{}, io.ErrClosedPipe
 		case <-expired:
-			return event{}, errors.New("the server was silent for longer than its timeout")
+			return mcpwire.Event{}, errors.New("the server was silent for longer than its timeout")
 		}
 	}
 }

@@ -1,21 +1,24 @@
 package mcp
 
-import "github.com/procura/procura/receipt"
+import (
+	"github.com/procura/procura/internal/mcpwire"
+	"github.com/procura/procura/receipt"
+)
 
-func putReceipt(result *object, signed string) {
+func putReceipt(result *mcpwire.Object, signed string) {
 	if signed != "" {
-		result.open("_meta").set(receipt.MetaKey, quote(signed))
+		result.Open("_meta").Set(receipt.MetaKey, mcpwire.Quote(signed))
 	}
 }
 
 // receiptData is the data of a JSON-RPC error, which has no _meta.
 func receiptData(signed string) []byte {
-	data := new(object)
-	data.set(receipt.MetaKey, quote(signed))
-	return data.bytes()
+	data := new(mcpwire.Object)
+	data.Set(receipt.MetaKey, mcpwire.Quote(signed))
+	return data.Bytes()
 }
 
-func (f *fault) withReceipt(signed string) *fault {
+func withReceipt(f *mcpwire.Fault, signed string) *mcpwire.Fault {
 	if signed != "" {
 		f.Data = receiptData(signed)
 	}

@@ -15,7 +15,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/mandate/binding"
+)
+
+// The guard's own JSON-RPC error codes, outside the reserved range.
+const (
+	// CodeNotRun says that the request certainly did not run.
+	CodeNotRun = mcpwire.CodeNotRun
+	// CodeNoAnswer says that it may have run.
+	CodeNoAnswer = mcpwire.CodeNoAnswer
+	// CodeRefused says that the guard does not pass this message.
+	CodeRefused = mcpwire.CodeRefused
 )
 
 // Rules say what clients may use of one server.

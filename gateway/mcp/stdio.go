@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/internal/oneshot"
 	"github.com/procura/procura/verifier/ledger"
 )
@@ -72,29 +73,31 @@ func newStdio(command Command, logger *slog.Logger) (*stdio, error) {
 
 func (s *stdio) timeout() time.Duration { return s.command.Timeout }
 
-func refusal(f *fault) (*reply, error) { return &reply{status: f.status, body: f.response(nil)}, nil }
+func refusal(f *mcpwire.Fault) (*reply, error) {
+	return &reply{status: f.Status, body: f.Response(nil)}, nil
+}
 
 func (s *stdio) send(out outgoing) (*reply, error) {
 	m := out.message
 	switch {
 	case out.session != "":
-	case m != nil && m.method == methodInitialize:
+	case m != nil && m.Method == mcpwire.MethodInitialize:
 		return s.initialize(out)
-	case m != nil && !m.isRequest():
+	case m != nil && !m.IsRequest():
 		// Without a session there is nothing that it could be about.
 		return &reply{status: http.StatusAccepted}, nil
-	case m == nil || !m.isStateless():
-		return refusal(invalid("send initialize first, and then its %s with each request", headerSession))
+	case m == nil || !m.IsStateless():
+		return refusal(mcpwire.Invalid("send initialize first, and then its %s with each request", mcpwire.HeaderSession))
 	}
 	l, err := s.acquire(out.session, out.session == "")
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", oneshot.ErrNotSent, err)
 	case l == nil:
-		return refusal(noSession())
+		return refusal(mcpwire.NoSession())
 	case out.Method == http.MethodGet:
 		return l.listen(func() { s.release(l) })
-	case m != nil && m.isRequest():
+	case m != nil && m.IsRequest():
 		return l.ask(out, s.command.Timeout, func() { s.release(l) })
 	}
 	defer s.release(l)
@@ -107,7 +110,7 @@ func (s *stdio) send(out outgoing) (*reply, error) {
 
 func (s *stdio) initialize(out outgoing) (*reply, error) {
 	if !s.takeSlot() {
-		return refusal(newFault(http.StatusServiceUnavailable, CodeNotRun, "there are too many sessions; try again later"))
+		return refusal(mcpwire.NewFault(http.StatusServiceUnavailable, CodeNotRun, "there are too many sessions; try again later"))
 	}
 	l, err := s.acquire(rand.Text(), true)
 	if err != nil {
@@ -115,7 +118,7 @@ func (s *stdio) initialize(out outgoing) (*reply, error) {
 		return nil, fmt.Errorf("%w: %w", oneshot.ErrNotSent, err)
 	}
 	answer, err := l.ask(out, s.command.Timeout, func() { s.release(l) })
-	if err == nil && readServerMessage(answer.body).has("result") {
+	if err == nil && mcpwire.ReadServerMessage(answer.body).Has("result") {
 		answer.session = l.session
 	} else {
 		s.retire(l)

@@ -5,17 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"unicode"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/verifier/ledger"
@@ -113,7 +112,7 @@ func (a actions) claim(t *tool) error {
 
 // admit returns a call that may run, or the response to one that may not. It
 // returns neither if t is nil or public.
-func (t *tool) admit(ctx context.Context, m *message, authenticated bool) (c *call, denial []byte, decision string) {
+func (t *tool) admit(ctx context.Context, m *mcpwire.Message, authenticated bool) (c *call, denial []byte, decision string) {
 	if t == nil || t.operation == nil {
 		return nil, nil, ""
 	}
@@ -121,24 +120,24 @@ func (t *tool) admit(ctx context.Context, m *message, authenticated bool) (c *ca
 	if err != nil {
 		return nil, t.deny(m, t.guard.Refused(t.label, err)), ""
 	}
-	attempt.Authenticated, attempt.Receipt = authenticated, m.wantsReceipt
+	attempt.Authenticated, attempt.Receipt = authenticated, m.WantsReceipt
 	verified, refusal := t.operation.Decide(ctx, attempt, reading)
 	if refusal != nil {
 		return nil, t.deny(m, refusal), refusal.Decision
 	}
-	return &call{ctx: context.WithoutCancel(ctx), tool: t, verified: verified}, nil, verified.ID()
+	return &call{ctx: context.WithoutCancel(ctx), tool: t, verified: verified, wantsOutcome: m.WantsOutcome}, nil, verified.ID()
 }
 
-func (t *tool) read(m *message) (attempt gateway.Attempt, reading binding.Reading, err error) {
-	attempt.Chain, attempt.Invocation = m.authorization.get("chain"), m.authorization.text("invocation")
-	arguments := m.params.get("arguments")
+func (t *tool) read(m *mcpwire.Message) (attempt gateway.Attempt, reading binding.Reading, err error) {
+	attempt.Chain, attempt.Invocation = m.Authorization.Get("chain"), m.Authorization.Text("invocation")
+	arguments := m.Params.Get("arguments")
 	switch {
-	case attempt.Chain == nil || attempt.Invocation == "" || len(m.authorization.members) > 2:
+	case attempt.Chain == nil || attempt.Invocation == "" || len(m.Authorization.Members) > 2:
 		err = mandate.Malformed.Refuse(`this tool needs a mandate: put {"chain", "invocation"} in _meta[%q], signed for the action %s and the audience %s`,
 			binding.MetaAuthorization, t.terms.Action, t.terms.Audience)
 	case len(arguments) > binding.MaxBodyBytes:
 		err = mandate.BodyTooLarge.Refuse("the arguments are longer than %d bytes", binding.MaxBodyBytes)
-	case t.sealed && (m.params.has("inputResponses") || m.params.has("requestState")):
+	case t.sealed && (m.Params.Has("inputResponses") || m.Params.Has("requestState")):
 		err = mandate.MalformedBody.Refuse("inputResponses and requestState are not signed, so a tool that moves money takes neither")
 	default:
 		if attempt.Arguments, err = binding.ReadTool(arguments); err == nil {
@@ -150,36 +149,25 @@ func (t *tool) read(m *message) (attempt gateway.Attempt, reading binding.Readin
 
 // deny answers with a result that a model can read, or with the result of the
 // same call if it has already run.
-func (t *tool) deny(m *message, refusal *mandate.Refusal) []byte {
+func (t *tool) deny(m *mcpwire.Message, refusal *mandate.Refusal) []byte {
 	result := storedResult(refusal)
 	if result == nil {
-		decision, _ := json.Marshal(binding.Decision{Decision: "DENY", Code: refusal.Code, Reason: refusal.Detail}, lenient...)
-		text := quote("plenipo: DENY " + string(refusal.Code) + ": " + refusal.Detail)
-		result = new(object)
-		result.set("isError", []byte("true"))
-		result.set("content", slices.Concat([]byte(`[{"type":"text","text":`), text, []byte("}]")))
-		result.open("_meta").set(binding.MetaDecision, decision)
-		// The TypeScript client checks even an error's against the schema.
-		if has := t.hasOutputSchema.Load(); has != nil && !*has || has == nil && !m.listedElsewhere {
-			result.open("structuredContent").set("plenipo", decision)
-		}
+		has := t.hasOutputSchema.Load()
+		result = mcpwire.Denial(refusal, has != nil && *has || has == nil && m.ListedElsewhere)
 	}
 	putReceipt(result, refusal.Receipt)
-	if m.isStateless() {
-		result.set("resultType", []byte(`"complete"`))
-	}
-	return response(m.id, "result", result.bytes())
+	return m.Respond(result)
 }
 
-func storedResult(refusal *mandate.Refusal) *object {
+func storedResult(refusal *mandate.Refusal) *mcpwire.Object {
 	stored, ok := errors.AsType[*ledger.Response](refusal)
 	if !ok {
 		return nil
 	}
-	result, err := readObject(stored.Body, shape{"_meta": nil}, lenient...)
+	result, err := mcpwire.ReadObject(stored.Body, mcpwire.Shape{"_meta": nil}, mcpwire.Lenient...)
 	if err != nil {
 		return nil
 	}
-	result.open("_meta").set(binding.MetaReplay, []byte("true"))
+	result.Open("_meta").Set(binding.MetaReplay, []byte("true"))
 	return result
 }

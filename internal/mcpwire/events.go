@@ -66,6 +66,8 @@ func (r *EventReader) Next(beforeWaiting func()) (e Event, err error) {
 		case len(name) == 0 && !started:
 			// A keep-alive needs no blank line after it, and must not wait for one.
 			return Event{Fields: append(line, '\n')}, nil
+		case bytes.HasPrefix(name, byteOrderMark):
+			// It names no field here, but would if it came first in what we send.
 		case string(name) != "data":
 			if e.Fields = append(append(e.Fields, line...), '\n'); string(name) == "id" {
 				e.ID = string(value)
@@ -103,7 +105,7 @@ func (r *EventReader) line(limit int) (line []byte, err error) {
 		}
 		_, _ = r.lines.Discard(end + 1)
 		if !r.hasLine {
-			r.hasLine, line = true, bytes.TrimPrefix(line, []byte("\ufeff"))
+			r.hasLine, line = true, bytes.TrimPrefix(line, byteOrderMark)
 		}
 		return line, nil
 	}

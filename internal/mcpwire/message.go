@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/mandate/binding"
+	"github.com/procura/procura/receipt"
 )
 
 const (
@@ -22,6 +23,10 @@ const (
 	MetaCapabilities = "io.modelcontextprotocol/clientCapabilities"
 	MetaSubscription = "io.modelcontextprotocol/subscriptionId"
 	ExtensionTasks   = "io.modelcontextprotocol/tasks"
+
+	// MetaOutcome is true in a call whose client wants to know if it did not run,
+	// and then "not-executed" in the result.
+	MetaOutcome = "procura/outcome"
 
 	// StatelessRevision is the first without initialize and sessions.
 	StatelessRevision = "2026-07-28"
@@ -40,7 +45,8 @@ var (
 		"params": {"_meta": {binding.MetaAuthorization: nil, MetaCapabilities: {"extensions": nil}}, "notifications": nil},
 		"result": {"_meta": nil},
 	}
-	serverShape = Shape{
+	byteOrderMark = []byte("\ufeff")
+	serverShape   = Shape{
 		"params": {"_meta": nil},
 		"result": {"_meta": nil, "capabilities": {"extensions": nil}, "task": nil},
 		"error":  nil,
@@ -50,12 +56,16 @@ var (
 // A Message is one JSON-RPC request, notification or response.
 type Message struct {
 	*Object
-	// ID is nil in a notification, and method is empty in a response.
+	// ID is nil in a notification, and Method is empty in a response.
 	ID           []byte
 	Method       string
 	Params, Meta *Object
-	// Authorization has been taken out of meta, so that it cannot be forwarded.
+	// Authorization has been taken out of Meta, so that it cannot be forwarded.
 	Authorization *Object
+	// WantsReceipt and WantsOutcome are what its Meta asked of the guard.
+	WantsReceipt, WantsOutcome bool
+	// ListedElsewhere says that its client may know more of the tools than we do.
+	ListedElsewhere bool
 }
 
 func newMessage(o *Object) *Message {
@@ -69,7 +79,7 @@ func (m *Message) IsStateless() bool { return m.Meta.Text(MetaVersion) >= Statel
 
 // ReadServerMessage returns nil for what is no JSON-RPC message.
 func ReadServerMessage(data []byte) *Message {
-	o, err := ReadObject(data, serverShape, Lenient...)
+	o, err := ReadObject(bytes.TrimPrefix(data, byteOrderMark), serverShape, Lenient...)
 	if err != nil || o.Get("method") == nil && o.Get("result") == nil && o.Get("error") == nil {
 		return nil
 	}
@@ -91,7 +101,8 @@ func ReadClientMessage(data []byte) (*Message, *Fault) {
 		}
 		return &Message{ID: m.ID}, f
 	}
-	m.Authorization = m.Meta.Child(binding.MetaAuthorization)
+	m.Authorization, m.WantsReceipt = m.Meta.Child(binding.MetaAuthorization), string(m.Meta.Get(receipt.MetaKey)) == "true"
+	m.WantsOutcome = string(m.Meta.Get(MetaOutcome)) == "true"
 	StripMeta(m.Params)
 	StripMeta(m.Child("result"))
 	return m, nil
@@ -194,7 +205,8 @@ func IDKey(id []byte) string {
 func StripMeta(parent *Object) {
 	meta := parent.Child("_meta")
 	meta.RemoveIf(func(name []byte) bool {
-		return bytes.EqualFold(name[:min(len(name), len(binding.MetaPrefix))], []byte(binding.MetaPrefix))
+		return string(name) == receipt.MetaKey || string(name) == MetaOutcome ||
+			bytes.EqualFold(name[:min(len(name), len(binding.MetaPrefix))], []byte(binding.MetaPrefix))
 	})
 	if meta.changed() && meta.IsEmpty() {
 		parent.Remove("_meta")

@@ -1,4 +1,4 @@
-package mcp
+package mcpwire
 
 import (
 	"bytes"
@@ -26,14 +26,14 @@ func FuzzClientMessage(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		m, refused := readClientMessage(data)
+		m, refused := ReadClientMessage(data)
 		if refused != nil {
-			if answer := refused.response(m.id); !jsontext.Value(answer).IsValid() {
+			if answer := refused.Response(m.ID); !jsontext.Value(answer).IsValid() {
 				t.Fatalf("the refusal is %s", answer)
 			}
 			return
 		}
-		forwarded := oneLine(m.bytes())
+		forwarded := OneLine(m.Bytes())
 		var seen struct {
 			ID     jsontext.Value
 			Method string
@@ -45,8 +45,8 @@ func FuzzClientMessage(f *testing.F) {
 		if err := json.Unmarshal(forwarded, &seen, jsonv1.DefaultOptionsV1()); err != nil {
 			t.Fatalf("%v in %s", err, forwarded)
 		}
-		if !bytes.Equal(seen.ID, m.id) || seen.Method != m.method ||
-			!bytes.Equal(seen.Params.Name, oneLine(m.params.get("name"))) || !bytes.Equal(seen.Params.Arguments, oneLine(m.params.get("arguments"))) {
+		if !bytes.Equal(seen.ID, m.ID) || seen.Method != m.Method ||
+			!bytes.Equal(seen.Params.Name, OneLine(m.Params.Get("name"))) || !bytes.Equal(seen.Params.Arguments, OneLine(m.Params.Get("arguments"))) {
 			t.Fatalf("a server reads %+v in %s", seen, forwarded)
 		}
 		for key := range seen.Params.Meta {
@@ -54,7 +54,7 @@ func FuzzClientMessage(f *testing.F) {
 				t.Fatalf("%s is forwarded", forwarded)
 			}
 		}
-		if again, refused := readClientMessage(forwarded); refused != nil || !bytes.Equal(again.bytes(), forwarded) {
+		if again, refused := ReadClientMessage(forwarded); refused != nil || !bytes.Equal(again.Bytes(), forwarded) {
 			t.Fatalf("%s does not pass unchanged: %v", forwarded, refused)
 		}
 	})
@@ -66,10 +66,10 @@ func (testBody) Close() error { return nil }
 
 func (testBody) Ready() bool { return true }
 
-func readEvents(from io.Reader) (events []event) {
-	reader := newEventReader(testBody{from})
+func readEvents(from io.Reader) (events []Event) {
+	reader := NewEventReader(testBody{from})
 	for {
-		e, err := reader.next(func() {})
+		e, err := reader.Next(func() {})
 		if err != nil {
 			return events
 		}
@@ -89,10 +89,10 @@ func FuzzEvents(f *testing.F) {
 			t.Fatalf("read whole: %q\nbyte by byte: %q", events, slowly)
 		}
 		out := httptest.NewRecorder()
-		relay := newClient(out, 0)
+		relay := NewClient(out, 0)
 		for i, e := range events {
-			relay.event(e)
-			events[i].data = oneLine(e.data)
+			relay.Event(e)
+			events[i].Data = OneLine(e.Data)
 		}
 		if relayed := readEvents(out.Body); !reflect.DeepEqual(events, relayed) {
 			t.Fatalf("screened: %q\nrelayed: %q", events, relayed)
