@@ -17,7 +17,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/time/rate"
 )
 
@@ -82,8 +81,8 @@ func (l *serverLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// Limit makes further connections wait while n are open. Call it before Run.
-func (s *Server) Limit(n int) { s.listener = netutil.LimitListener(s.listener, n) }
+// Limit lowers the bound on open connections to n. Call it before Run.
+func (s *Server) Limit(n int) { s.room.maxGuests = min(s.room.maxGuests, n) }
 
 // Announce prints the line that scripts wait for.
 func (s *Server) Announce(w io.Writer) { fmt.Fprintf(w, "listening on %s\n", s.URL) }
