@@ -45,12 +45,12 @@ func Parse[T any](name string, data []byte, value *T) (*File, error) {
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s holds no settings", name)
 	} else if err != nil {
-		return nil, syntaxError(name, err)
+		return nil, syntaxError(name, data, err)
 	}
 	if err := decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
 		return nil, fmt.Errorf("%s:%d: a second YAML document starts here; remove the --- before it", name, second.Line)
 	} else if err != nil && !errors.Is(err, io.EOF) {
-		return nil, syntaxError(name, err)
+		return nil, syntaxError(name, data, err)
 	}
 
 	f := &File{name: name, root: document.Content[0], digest: fmt.Sprintf("%x", sha256.Sum256(data))}
@@ -61,12 +61,15 @@ func Parse[T any](name string, data []byte, value *T) (*File, error) {
 	return f, decode(f, text, value)
 }
 
-func syntaxError(name string, err error) error {
+func syntaxError(name string, data []byte, err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	if strings.Contains(message, "cannot start any token") || strings.Contains(message, "tab character") {
 		message += "; indent with spaces, not tabs, and quote a value that starts with a sign"
 	} else if strings.Contains(message, "did not find expected ','") {
 		message += "; inside { } or [ ], put quotes around a value that has braces, such as \"${TOKEN}\""
+	}
+	if before, _, found := bytes.Cut(data, []byte("\u00a0")); found {
+		message += fmt.Sprintf("; line %d has a no-break space, as text pasted from a page does: make it a plain one", 1+bytes.Count(before, []byte("\n")))
 	}
 	if rest, ok := strings.CutPrefix(message, "line "); ok {
 		return fmt.Errorf("%s:%s", name, rest)

@@ -76,6 +76,7 @@ func TestFaults(t *testing.T) {
 		"items: [{name: ${HOME}}]":      "put quotes around a value that has braces",
 		"name: a\n---\nname: b":         "a second YAML document",
 		"name: ${PROCURA_TEST_NOT_SET}": "f.yaml:1: the environment variable PROCURA_TEST_NOT_SET is not set",
+		"name:\u00a0a\ncount: 1":        "line 1 has a no-break space",
 		"name: *missing":                "missing",
 		"<<: [a]":                       "<< takes one alias",
 		"items: &a [*a]":                "too large or nested",
