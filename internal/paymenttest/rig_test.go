@@ -207,7 +207,7 @@ func (r *rig) send(a *testworld.Agent, c call) reply {
 		request.Header.Set(binding.HeaderChain, a.Header())
 		request.Header.Set(binding.HeaderInvocation, a.Sign(says, testworld.Idem(c.idem)))
 	}
-	response := must(http.DefaultClient.Do(request))
+	response := must(http.DefaultClient.Do(request)) //nolint:bodyclose // The next line closes it.
 	defer response.Body.Close()
 	answer := reply{t: r.t, status: response.StatusCode, header: response.Header, body: string(must(io.ReadAll(response.Body)))}
 	if response.Header.Get("Content-Type") == binding.ProblemMediaType {

@@ -63,7 +63,7 @@ func TestFaults(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"# nothing":                     "f.yaml holds no settings",
-		"name: a\nnmae: b":              `f.yaml:2: nmae: unknown key; did you mean "name"?`,
+		"name: a\nnamw: b":              `f.yaml:2: namw: unknown key; did you mean "name"?`,
 		"items:\n- {}\n- {Public: no}":  `f.yaml:3: items[1].Public: unknown key; did you mean "public"?`,
 		"colour: red":                   "the keys here are name, public, count",
 		"name: a\ncount: 1\nname: b":    `f.yaml:3: "name" is already set on line 1`,
