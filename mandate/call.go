@@ -3,13 +3,19 @@ package mandate
 // A Call is what the service itself reads in a request. The invocation must
 // say the same, or it is refused.
 type Call struct {
-	// Action is empty only to take the agent's word.
+	// Action and ArgsHash may be [Unchecked], but not empty.
 	Action       string
 	Counterparty Part[string]
 	Amount       Part[Amount]
-	// ArgsHash is the hash of the call's arguments; see package binding. It is
-	// empty only to leave them unchecked.
+	// ArgsHash is the hash of the call's arguments; see package binding.
 	ArgsHash string
+}
+
+// Unchecked is to a call's Action and ArgsHash what [Unstated] is to its parts.
+const Unchecked = "(unchecked)"
+
+func (c Call) isComplete() bool {
+	return c.Action != "" && c.ArgsHash != "" && !c.Counterparty.IsZero() && !c.Amount.IsZero()
 }
 
 // A Part is a call's counterparty or amount: a value, none, or explicitly

@@ -105,13 +105,15 @@ func (inv *Invocation) Match(call Call) error {
 		amount = *inv.Amount
 	}
 	switch {
-	case call.Action != "" && call.Action != inv.Action:
+	case !call.isComplete():
+		return Configuration.Refuse("the service must state the call's action, counterparty, amount and args_hash, if only as none or unchecked")
+	case call.Action != Unchecked && call.Action != inv.Action:
 		return InvocationMismatch.Refuse("action must be %s for this call", call.Action)
 	case !call.Counterparty.agrees(inv.Counterparty, inv.Counterparty != ""):
 		return mismatch("counterparty", call.Counterparty)
 	case !call.Amount.agrees(amount, inv.Amount != nil):
 		return mismatch("amount", call.Amount)
-	case call.ArgsHash != "" && call.ArgsHash != inv.ArgsHash:
+	case call.ArgsHash != Unchecked && call.ArgsHash != inv.ArgsHash:
 		return InvocationMismatch.Refuse("args_hash must be the hash of the arguments that are sent, which is %s", call.ArgsHash)
 	}
 	return nil

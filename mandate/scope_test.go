@@ -154,6 +154,7 @@ func TestCallsWithoutAPayeeOrAnAmount(t *testing.T) {
 		{mandate.Call{Counterparty: anyPayee, Amount: anyAmount}, payee, limit},
 	} {
 		inv := &mandate.Invocation{Action: "accounts.read"}
+		c.call.Action, c.call.ArgsHash = mandate.Unchecked, mandate.Unchecked
 		wantCode(t, fmt.Sprint("row ", i), inv.Match(c.call), "", 0)
 		wantCode(t, fmt.Sprint("payees, row ", i), withPayees.Permits(inv, c.call), c.underPayees, 0)
 		wantCode(t, fmt.Sprint("total, row ", i), withTotal.Permits(inv, c.call), c.underTotal, 0)
@@ -167,6 +168,7 @@ func TestAForgottenOrEmptyPartNeverMatches(t *testing.T) {
 		{Counterparty: mandate.Stated(""), Amount: noAmount},
 		{Counterparty: noPayee, Amount: mandate.Stated(mandate.Amount{})},
 	} {
+		call.Action, call.ArgsHash = mandate.Unchecked, mandate.Unchecked
 		if err := new(mandate.Invocation).Match(call); err == nil {
 			t.Errorf("%+v matched", call)
 		}

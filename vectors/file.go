@@ -4,6 +4,7 @@ package vectors
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -84,7 +85,7 @@ func (s Statement) call() (mandate.Call, error) {
 	if _, stated := amount.Value(); err != nil || stated && (!members.Get("value").Is(jsontree.Number) || !members.Get("currency").Is(jsontree.String)) {
 		return mandate.Call{}, errors.New("verifier.expected.amount must be null, or have a whole value and a currency")
 	}
-	return mandate.Call{Action: s.Action, Counterparty: counterparty, Amount: amount}, nil
+	return mandate.Call{Action: cmp.Or(s.Action, mandate.Unchecked), Counterparty: counterparty, Amount: amount, ArgsHash: mandate.Unchecked}, nil
 }
 
 func part[T comparable](text jsontext.Value) (mandate.Part[T], error) {

@@ -62,6 +62,7 @@ func Example() {
 				Action:       "payments.transfer",
 				Counterparty: mandate.Stated("water.example"),
 				Amount:       mandate.Stated(amount),
+				ArgsHash:     mandate.Unchecked, // This call has no other arguments.
 			},
 		})
 		if err != nil {

@@ -74,7 +74,7 @@ func drafted(edit func(*forge.Draft)) verifier.Request {
 	edit(d)
 	chain, invocation := d.Build()
 	call := bill
-	call.ArgsHash = ""
+	call.ArgsHash = mandate.Unchecked
 	return verifier.Request{Chain: chain, Invocation: invocation, Audience: forge.Audience, Call: call}
 }
 

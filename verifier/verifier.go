@@ -169,8 +169,6 @@ func (v *Verifier) authenticate(call *Verified) error {
 		return mandate.Configuration.Refuse("the verifier has no ledger")
 	case request.Audience == "":
 		return mandate.Configuration.Refuse("the service has not stated its audience")
-	case request.Call.Amount.IsZero(), request.Call.Counterparty.IsZero() && request.Payee == nil:
-		return mandate.Configuration.Refuse("the service must state the call's amount and counterparty, if only as none")
 	}
 
 	key := keyOf(request)

@@ -49,6 +49,8 @@ func TestServiceThatIsNotSetUp(t *testing.T) {
 	expect(t, w.Verifier(func(c *verifier.Config) { c.Issuers = nil }), agent.Request(bill), "CONFIGURATION at 0")
 	for _, forget := range []func(*verifier.Request){
 		func(r *verifier.Request) { r.Audience = "" },
+		func(r *verifier.Request) { r.Call.Action = "" },
+		func(r *verifier.Request) { r.Call.ArgsHash = "" },
 		func(r *verifier.Request) { r.Call.Amount = mandate.Part[mandate.Amount]{} },
 		func(r *verifier.Request) { r.Call.Counterparty = mandate.Part[string]{} },
 	} {
