@@ -150,3 +150,15 @@ func TestOutagesRefuseWithoutShowingTheirCause(t *testing.T) {
 	w.Advance(testworld.StatusLapse)
 	hides(mandate.StatusUnavailable, "127.0.0.1")
 }
+
+func TestCopiesOfARefusedCallDoNotUseUpTheSignersRate(t *testing.T) {
+	w := newWorld(t)
+	agent, v := w.Approve(capped(50_00)), w.Verifier(func(c *verifier.Config) { c.Rate = 3 })
+	expect(t, v, agent.Request(bill), allow)
+	refused := agent.Request(bill)
+	for range 4 {
+		expect(t, v, refused, "LIMIT_TOTAL")
+	}
+	expect(t, v, refused, "RATE_LIMITED")
+	expect(t, v, agent.Request(pay(1)), allow)
+}

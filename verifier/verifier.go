@@ -205,15 +205,18 @@ func (v *Verifier) authorize(ctx context.Context, call *Verified) error {
 		request.Call.Counterparty = mandate.Unstated[string]()
 	}
 	mismatch := invocation.Match(request.Call)
-	// Copies of an invocation, spent or sent with another call, must not use up
-	// its signer's rate.
+	// Anyone who has seen an invocation can send copies, which must not use up
+	// its signer's rate. Those that may yet be allowed have a rate of their own.
+	caller := grant.pid.holder
 	switch code, again := v.refusals.earlier(call); {
 	case again && mismatch != nil:
 		return mismatch
 	case code == mandate.Replay:
 		return ledger.Replayed()
+	case again:
+		caller += " again"
 	}
-	if !v.rates.allow(grant.pid.holder, call.time) {
+	if !v.rates.allow(caller, call.time) {
 		return mandate.RateLimited.Refuse("at most %d calls a second are taken under one PID; slow down", v.config.Rate)
 	}
 	if mismatch != nil {
