@@ -27,6 +27,7 @@ type Arguments struct {
 // ReadHTTP parses a request whose target has passed [CheckTarget] and whose
 // body, unless empty, must be in the given format.
 func ReadHTTP(method, target string, header http.Header, body []byte, format Format) (*Arguments, error) {
+	defer takeTurn(len(target) + len(body))()
 	method = strings.ToUpper(method)
 	path, rawQuery, _ := strings.Cut(target, "?")
 	members := []jsontree.Node{
@@ -59,6 +60,7 @@ func ReadHTTP(method, target string, header http.Header, body []byte, format For
 // ReadTool parses the arguments of an MCP tool call. Absent or null arguments
 // count as {}.
 func ReadTool(arguments []byte) (*Arguments, error) {
+	defer takeTurn(len(arguments))()
 	if len(arguments) == 0 || string(arguments) == "null" {
 		arguments = []byte("{}")
 	}
@@ -71,6 +73,20 @@ func ReadTool(arguments []byte) (*Arguments, error) {
 	}
 	a := &Arguments{body: document{root: root, format: JSON}, cleanQuery: true}
 	return a.seal(root, len(arguments))
+}
+
+// largeTurns bounds how many large calls are parsed at once. That comes before
+// any signature is checked, and a text of tiny values takes a hundred times its size.
+var largeTurns = make(chan struct{}, 2)
+
+const largeCallBytes = 32 << 10
+
+func takeTurn(size int) (end func()) {
+	if size < largeCallBytes {
+		return func() {}
+	}
+	largeTurns <- struct{}{}
+	return func() { <-largeTurns }
 }
 
 func (a *Arguments) seal(hashed *jsontree.Node, size int) (*Arguments, error) {
