@@ -56,3 +56,13 @@ func TestFirstMatchingRouteWins(t *testing.T) {
 		}
 	}
 }
+
+func TestPathParametersCannotTurnAGuardedPathIntoAPublicOne(t *testing.T) {
+	b := newBank(t, setup{routes: []gateway.Route{
+		readRoute("GET /docs/secret"), readRoute("GET /docs"), {Match: "GET /docs/{page}", Terms: gateway.Terms{Public: true}},
+	}})
+	for target, status := range map[string]int{"/docs/secret;x": 404, "/docs/%73ecret;/": 404, "/docs/;x": 404, "/docs/open;x": 200} {
+		b.do(call{method: "GET", target: target}).want(status, map[int]string{404: "no_route"}[status])
+	}
+	b.wantCalls(1)
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 )
 
@@ -58,11 +59,20 @@ func (r *router) match(method, path string) (*route, []string) {
 		}
 	}
 	index := r.root.find(method, segments, false)
-	if index < 0 {
+	if index < 0 || strings.Contains(path, ";") && r.hidesAnother(index, method, path) {
 		return nil, nil
 	}
 	return r.routes[index], r.routes[index].pattern.values(segments)
 }
+
+// hidesAnother reports whether a path is another route's once its ";parameters"
+// are dropped, as servlet containers do. /docs/secret;x is no /docs/{page} to them.
+func (r *router) hidesAnother(index int, method, path string) bool {
+	other, _ := r.match(method, pathParameters.ReplaceAllString(path, ""))
+	return other != nil && other != r.routes[index]
+}
+
+var pathParameters = regexp.MustCompile(`;[^/]*`)
 
 // find returns the lowest index of a matching route, or -1.
 func (b *branch) find(method string, segments []string, isPattern bool) int {
