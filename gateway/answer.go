@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -27,6 +28,9 @@ const (
 type answer struct {
 	client http.ResponseWriter
 	ctx    context.Context
+	// draft, if set, takes the header until its status is written. A guarded
+	// handler may go on using it while the timer sends the client's.
+	draft http.Header
 	// operation and call are nil on a public route.
 	operation *Operation
 	call      *verifier.Verified
@@ -43,7 +47,12 @@ type answer struct {
 	sent bool
 }
 
-func (a *answer) Header() http.Header { return a.client.Header() }
+func (a *answer) Header() http.Header {
+	if a.draft != nil {
+		return a.draft
+	}
+	return a.client.Header()
+}
 
 func (a *answer) WriteHeader(status int) {
 	a.mu.Lock()
@@ -56,6 +65,10 @@ func (a *answer) begin(status int) {
 		return
 	}
 	a.status = status
+	if a.draft != nil {
+		clear(a.client.Header())
+		maps.Copy(a.client.Header(), a.draft.Clone())
+	}
 	if a.call == nil {
 		a.send(false)
 		return
@@ -148,13 +161,17 @@ func (a *answer) send(whole bool) {
 	if a.timer != nil {
 		a.timer.Stop()
 	}
-	header := a.Header()
+	header := a.client.Header()
 	if a.call != nil {
 		var body []byte
 		if whole = whole && header["Content-Encoding"] == nil; whole {
 			body = a.held
 		}
 		if a.judge(body) == ledger.Executed && whole && len(body) <= maxStoredBytes && a.stores() {
+			if _, stated := header["Content-Type"]; !stated && len(body) > 0 {
+				// net/http would guess one for this answer, and not for a retry's.
+				header.Set("Content-Type", http.DetectContentType(body))
+			}
 			a.result.Response = &ledger.Response{Status: a.status, ContentType: header.Get("Content-Type"), Body: body}
 		}
 		a.operation.Settle(a.ctx, a.call, a.result)

@@ -35,6 +35,7 @@ func (g *Guard) Protect(routes []Route, next http.Handler) (*Handler, error) {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(WithCall(context.WithoutCancel(ctx), a.call), a.call.TimeLeft())
 			defer cancel()
+			a.draft = a.client.Header().Clone()
 		}
 		checked := r.WithContext(ctx)
 		checked.Header, checked.Trailer = q.route.pass(r.Header, q.contentType, a.call), nil

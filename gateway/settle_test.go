@@ -367,3 +367,16 @@ func TestAuditComesFirstAndHoldsNoPersonalData(t *testing.T) {
 		}
 	}
 }
+
+func TestAGuardedHandlersHeaderIsFixedByItsStatus(t *testing.T) {
+	b := newBank(t, setup{middleware: true})
+	b.answerWith(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "paid")
+		w.Header().Set("Late", "too")
+	})
+	agent := b.Approve(testworld.Limits(100, 300))
+	first, again := b.do(pay(agent, 100, once)).want(200, ""), b.do(pay(agent, 100, once)).want(200, "")
+	if kind := first.header.Get("Content-Type"); first.header["Late"] != nil || kind == "" || again.header.Get("Content-Type") != kind {
+		t.Errorf("first %v, again %v", first.header, again.header)
+	}
+}
