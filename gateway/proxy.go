@@ -55,15 +55,18 @@ func forward(a *answer, r *http.Request, q *request) error {
 }
 
 func deliver(a *answer, link *Link, out Outgoing) error {
+	// In HTTP/2 the deadline ends the stream even while nothing is written, so it
+	// must outlast each wait for the upstream.
+	patience := link.timeout + clientPatience
+	_ = a.SetWriteDeadline(time.Now().Add(patience))
 	response, err := link.Send(out)
 	if err != nil {
-		_ = a.SetWriteDeadline(time.Now().Add(clientPatience))
 		a.fail(noAnswer(err))
 		return err
 	}
 	defer response.Body.Close()
 	copyHeader(a.Header(), response.Header)
-	if err := relay(a, response); err != nil {
+	if err := relay(a, response, patience); err != nil {
 		// Breaking the connection is the only way to say that a body is cut short.
 		panic(http.ErrAbortHandler)
 	}
@@ -103,18 +106,18 @@ func copyHeader(to, from http.Header) {
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // relay copies the answer, and flushes whenever it would have to wait for more.
-func relay(a *answer, response *http.Response) error {
+func relay(a *answer, response *http.Response, patience time.Duration) error {
 	body := response.Body.(*oneshot.Body)
 	buffer := buffers.Get().(*[32 << 10]byte)
 	defer buffers.Put(buffer)
-	_ = a.SetWriteDeadline(time.Now().Add(clientPatience))
+	_ = a.SetWriteDeadline(time.Now().Add(patience))
 	a.WriteHeader(response.StatusCode)
 	for first := true; ; first = false {
 		if response.ContentLength < 0 && !first || !body.Ready() {
 			a.Flush()
 		}
 		n, readErr := body.Read(buffer[:])
-		_ = a.SetWriteDeadline(time.Now().Add(clientPatience))
+		_ = a.SetWriteDeadline(time.Now().Add(patience))
 		if n > 0 {
 			if _, err := a.Write(buffer[:n]); err != nil {
 				return err
