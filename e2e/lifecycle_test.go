@@ -183,3 +183,16 @@ func TestStoreThatIsDownForgetfulOrWiped(t *testing.T) {
 		t.Errorf("executed %v", b.executions())
 	}
 }
+
+func TestAFaultyStoreURLIsBadConfiguration(t *testing.T) {
+	t.Parallel()
+	w := testworld.New(t)
+	for _, url := range []string{"mysql://:s3cret@127.0.0.1", "redis+sentinel://:s3cret@127.0.0.1", "postgres://u:s3cret@127.0.0.1:port/db"} {
+		n := newNode(t, w, url, newBank(t).URL, "")
+		for _, command := range [][]string{{"check"}, {"gateway"}, {"ledger", "init"}} {
+			if output := n.run(2, command...); !strings.Contains(output, "procura.yaml:3") || strings.Contains(output, "s3cret") {
+				t.Errorf("%s with %s: %s", command, url, output)
+			}
+		}
+	}
+}

@@ -74,6 +74,14 @@ func (s *Service) checkAddress(pointer string, l Listener) error {
 	return nil
 }
 
+// CheckStore finds the faults in the store's URL, and in the files that it names.
+func (s *Service) CheckStore() error {
+	if err := storeurl.Check(s.Store); err != nil {
+		return s.File.Errorf("/store", "%w", err)
+	}
+	return nil
+}
+
 // Locate gives a [*binding.SettingError] its file and line.
 func (s *Service) Locate(err error) error {
 	if fault, ok := errors.AsType[*binding.SettingError](err); ok {

@@ -38,6 +38,9 @@ func RecoverLedger(ctx context.Context, c *config.Gateway, opts ledger.RecoverOp
 }
 
 func withStore(ctx context.Context, c *config.Gateway, use func(store.Store) error) error {
+	if err := c.CheckStore(); err != nil {
+		return err
+	}
 	s, err := storeurl.Open(ctx, c.Store)
 	if err == nil {
 		err = errors.Join(use(s), s.Close())

@@ -46,6 +46,9 @@ func RunPlatform(ctx context.Context, c *config.Platform, logger *slog.Logger, o
 }
 
 func openPlatform(ctx context.Context, c *config.Platform, logger *slog.Logger, opened *closers) (*platform.Platform, error) {
+	if err := c.CheckStore(); err != nil {
+		return nil, err
+	}
 	settings, err := c.Open()
 	if err != nil {
 		return nil, err

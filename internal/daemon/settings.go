@@ -45,6 +45,9 @@ func prepare(c *config.Gateway, logger *slog.Logger, running *settings) (*settin
 	s := &settings{config: c}
 	err := s.prepareListeners()
 	if err == nil && running == nil {
+		err = c.CheckStore()
+	}
+	if err == nil && running == nil {
 		_, err = auditKey(&c.Service, false)
 	}
 	if err == nil {

@@ -4,6 +4,7 @@ package storeurl
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/redis/go-redis/v9/logging"
@@ -26,8 +27,7 @@ func Shared(ref string) bool {
 // Open opens the embedded store in the folder ref, or the Redis or Postgres
 // store at the URL ref.
 func Open(ctx context.Context, ref string) (store.Store, error) {
-	scheme, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(ref)), ":")
-	switch {
+	switch scheme := schemeOf(ref); {
 	case !Shared(ref):
 		return opened(embedded.Open(ref, embedded.Options{}))
 	case isRedis(scheme):
@@ -37,7 +37,27 @@ func Open(ctx context.Context, ref string) (store.Store, error) {
 	case isPostgres(scheme):
 		return opened(postgres.Open(ctx, ref))
 	}
-	return nil, errors.New("store: unknown URL scheme: use a folder, redis://, rediss://, redis+cluster://, redis+sentinel:// or postgres://")
+	return nil, fmt.Errorf("store: %w", errScheme)
+}
+
+var errScheme = errors.New("unknown URL scheme: use a folder, redis://, rediss://, redis+cluster://, redis+sentinel:// or postgres://")
+
+// Check finds the faults in a server's URL, without connecting.
+func Check(ref string) error {
+	switch scheme := schemeOf(ref); {
+	case !Shared(ref):
+		return nil
+	case isRedis(scheme):
+		return redis.CheckURL(ref)
+	case isPostgres(scheme):
+		return postgres.CheckURL(ref)
+	}
+	return errScheme
+}
+
+func schemeOf(ref string) string {
+	scheme, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(ref)), ":")
+	return scheme
 }
 
 func isRedis(scheme string) bool {

@@ -86,6 +86,12 @@ const sessionSettings = `
 	SET enable_bitmapscan = off;
 	SET jit = off`
 
+// CheckURL finds the faults that [Open] would find in url before it connects.
+func CheckURL(url string) error {
+	_, err := parseURL(url)
+	return err
+}
+
 func parseURL(url string) (*pgxpool.Config, error) {
 	scheme, authority, rest, err := remote.SplitURL(url)
 	if err != nil {

@@ -165,3 +165,9 @@ func tlsConfig(query url.Values) (*tls.Config, error) {
 }
 
 func withoutBOM(file []byte) []byte { return bytes.TrimPrefix(file, []byte("\ufeff")) }
+
+// CheckURL finds the faults that [Open] would find in url before it connects.
+func CheckURL(url string) error {
+	_, err := parseURL(url)
+	return err
+}
