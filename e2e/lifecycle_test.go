@@ -196,3 +196,21 @@ func TestAFaultyStoreURLIsBadConfiguration(t *testing.T) {
 		}
 	}
 }
+
+func TestRecoverAfterTheAuditKeyWasRotated(t *testing.T) {
+	t.Parallel()
+	w := testworld.New(t)
+	n := newNode(t, w, "data", newBank(t).URL, "").start()
+	agent := w.Approve(testworld.Limits(100, 200))
+	n.pay(order{Cents: 100}.sign(agent)).want(t, 200, "")
+	n.stop()
+	check(t, os.Rename(n.path("audit.pem"), n.path("old.pem")))
+	n.run(0, "keys", "new", "audit.pem")
+	n.start().pay(order{Cents: 100}.sign(agent)).want(t, 200, "")
+	n.kill()
+
+	check(t, os.RemoveAll(n.path("data")))
+	contains(t, n.run(1, "ledger", "recover"), "not among those given")
+	n.run(0, "ledger", "recover", "--key", "old.pem", "--key", "audit.pem")
+	n.start().pay(order{Cents: 1}.sign(agent)).want(t, 403, "limit_total")
+}
