@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
@@ -39,7 +40,11 @@ func (g *Guard) Proxy(routes []Route, upstreams map[string]Upstream) (*Handler, 
 	trouble := newTroubleLimit()
 	return g.newHandler(routes, upstreamOf, func(a *answer, r *http.Request, q *request) {
 		if err := forward(a, r, q); err != nil && trouble.Allow() {
-			g.logger().Error("the upstream gave no answer", "route", q.route.name, "error", err)
+			attributes := []slog.Attr{slog.String("route", q.route.name), slog.Any("error", err)}
+			if a.call != nil {
+				attributes = append(attributes, slog.String("decision", a.call.ID()))
+			}
+			g.log(a.ctx, slog.LevelError, "the upstream gave no answer", attributes...)
 		}
 	})
 }

@@ -48,8 +48,11 @@ func (h *Handler) shadowRoute(r *http.Request) *route {
 		return nil
 	}
 	path, _, _ := strings.Cut(targetOf(r), "?")
+	if binding.CheckTarget(path) != nil {
+		return nil
+	}
 	route, _ := h.routes.match(r.Method, path)
-	if route == nil || route.operation == nil || !route.operation.shadow || binding.CheckTarget(path) != nil {
+	if route == nil || route.operation == nil || !route.operation.shadow {
 		return nil
 	}
 	return route

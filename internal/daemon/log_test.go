@@ -1,6 +1,7 @@
 package daemon_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/internal/testworld"
+	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
 )
 
@@ -57,6 +59,24 @@ func TestOneIDJoinsAnswerLogAndAudit(t *testing.T) {
 			t.Errorf("not JSON: %s", line)
 		}
 	}
+}
+
+func TestToolsAndUnansweredCallsHaveIDsToo(t *testing.T) {
+	s := newSite(t).edit("", "mcp: [{path: /mcp, upstream: api, tools: {read: {action: accounts.read, amount: none, payee: none, owner: none}}}]\n").start()
+	s.answerWith(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	agent := s.world.Approve(plenty(), testworld.Actions("payments.transfer"))
+	tool := s.request(http.MethodPost, "/mcp", fmt.Sprintf(
+		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read","arguments":{},"_meta":{%q:{"chain":%s,"invocation":%q}}}}`,
+		binding.MetaAuthorization, agent.JSON(), agent.Sign(testworld.Read())))
+	payment := s.payment(agent, 1)
+	tool.Header.Set("Traceparent", traceparent)
+	payment.Header.Set("Traceparent", traceparent)
+	denied := s.do(tool).want(200, "ACTION_NOT_PERMITTED").header.Get(gateway.HeaderDecision)
+	unanswered := s.do(payment).want(mandate.ProcessingError.HTTPStatus(), "may have run").header.Get(gateway.HeaderDecision)
+	s.stop()
+	wantLines(t, s.Output(), 1, "msg=refused", "decision="+denied+" trace_id="+traceID)
+	wantLines(t, s.Output(), 1, "no answer", "decision="+unanswered+" trace_id="+traceID)
+	wantLines(t, s.Output(), 0, ownIBAN)
 }
 
 func TestStrangersCannotFloodTheLog(t *testing.T) {

@@ -111,6 +111,10 @@ func (s *settings) prepareVerification(logger *slog.Logger, running *settings) (
 		if s.trust.config, err = c.OpenTrust(logger); err != nil {
 			return err
 		}
+		if c.TrustDigest() != digest {
+			// A file changed meanwhile, so no digest says what was loaded.
+			clear(s.trust.digest[:])
+		}
 	}
 	s.trust.users.Add(1)
 	s.closers.addFunc(s.trust.release)
