@@ -128,7 +128,7 @@ func relay(a *answer, response *http.Response, patience time.Duration) error {
 				return err
 			}
 		}
-		if readErr == io.EOF {
+		if errors.Is(readErr, io.EOF) {
 			return nil
 		}
 		if readErr != nil {

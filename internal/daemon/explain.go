@@ -38,7 +38,7 @@ func Explain(ctx context.Context, c *config.Gateway, logger *slog.Logger, r *htt
 	if err != nil {
 		return nil, err
 	}
-	defer s.closers.close() //nolint:errcheck // nothing here is durable
+	defer s.closers.close()
 	run := new(DryRun)
 	if run.Explanation, err = s.proxy.Explain(r); err != nil {
 		return run.deny(mandate.AsRefusal(err)), nil

@@ -1,12 +1,12 @@
 package policy
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/cedar-policy/cedar-go"
 
@@ -22,9 +22,13 @@ type Cedar struct {
 // cedarPosition is how the parser says where a fault is. Its errors have no type.
 var cedarPosition = regexp.MustCompile(`(?s)<input>:(\d+:\d+):? ?(.*)`)
 
+// lineEnds are made alike, since the parser would let a comment run on past a
+// bare carriage return, and over any forbid after it.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // ParseCedar reads policies. name is their file's, for errors.
 func ParseCedar(name string, text []byte) (*Cedar, error) {
-	policies, err := cedar.NewPolicySetFromBytes(name, bytes.TrimPrefix(text, []byte("\ufeff")))
+	policies, err := cedar.NewPolicySetFromBytes(name, []byte(lineEnds.Replace(strings.TrimPrefix(string(text), "\ufeff"))))
 	if err != nil {
 		if where := cedarPosition.FindStringSubmatch(err.Error()); where != nil {
 			return nil, fmt.Errorf("%s:%s: %s", name, where[1], where[2])

@@ -25,6 +25,7 @@ func TestCedarDecides(t *testing.T) {
 		permitAll + `forbid (principal, action, resource) when { context.amount > 4249 };`:                                                             "denied by policy: p.cedar:2 forbids it",
 		permitAll + `forbid (principal, action, resource) when { context.amount > 4250 };`:                                                             "<nil>",
 		"\ufeff// Rules\r\n\r\npermit (principal, action, resource);\r\nforbid (principal, action, resource) when { context.weekday > 5 };\r\n":        "denied by policy: p.cedar:4 forbids it",
+		permitAll + "// None\rforbid (principal, action, resource);\r":                                                                                 "denied by policy: p.cedar:3 forbids it",
 		// Cedar alone would allow these, and its message for the second quotes the name.
 		permitAll + `forbid (principal, action, resource) when { context.amuont > 1 };`:                                                      "p.cedar:2: the policy cannot be evaluated for this call",
 		permitAll + `forbid (principal, action, resource) when { decimal(Plenipo::Person::"$PERSON".claims.given_name) == decimal("1.0") };`: "p.cedar:2: the policy cannot be evaluated for this call",
