@@ -94,6 +94,7 @@ func newRegistry(options Options) *registry {
 
 // welcome starts a visit, and puts its request to the wallet.
 func (r *registry) welcome(ctx context.Context, request agent.Request) (*guest, error) {
+	ctx = context.WithoutCancel(ctx)
 	g, err := r.newVisit(ctx)
 	if err != nil {
 		return nil, err
@@ -132,7 +133,7 @@ func (r *registry) addWorld(ctx context.Context) error {
 		oldest := r.worlds[0]
 		r.logFailure(r.dismiss(func(g *guest) bool { return g.home == oldest }))
 	}
-	w, err := world.New(context.WithoutCancel(ctx), r.logger)
+	w, err := world.New(ctx, r.logger)
 	if err == nil {
 		r.worlds = append(r.worlds, &generation{World: w, born: r.now()})
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/procura/procura/sandbox/bank"
 	"github.com/procura/procura/sandbox/scenario"
 	"github.com/procura/procura/sandbox/world"
 )
@@ -27,7 +26,7 @@ type homePage struct {
 func (p homePage) Lists(host string) bool { return slices.Contains(p.Payees, host) }
 
 func (s *Sandbox) renderHome(w http.ResponseWriter, r *http.Request, status int, form wish, problem string) {
-	s.render(w, status, "home.html", homePage{form, s.origin(r), problem, scenario.All, callCommand(s.origin(r), "IBAN", bank.Lumen)})
+	s.render(w, status, "home.html", homePage{form, s.origin(r), problem, scenario.All, callCommand(s.origin(r), "IBAN")})
 }
 
 func (s *Sandbox) getHome(w http.ResponseWriter, r *http.Request) error {

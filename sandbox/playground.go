@@ -11,6 +11,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/httpapi"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/sandbox/bank"
@@ -25,7 +26,7 @@ type playPage struct {
 
 func (s *Sandbox) renderPlayground(w http.ResponseWriter, r *http.Request, status int, g *guest, problem string) {
 	screen := phone{g.board(), "/play/" + r.PathValue("secret"), problem}
-	s.render(w, status, "play.html", playPage{screen, cheats, otherMoves, callCommand(s.origin(r), g.visit.Account, bank.Lumen)})
+	s.render(w, status, "play.html", playPage{screen, cheats, otherMoves, callCommand(s.origin(r), g.visit.Account)})
 }
 
 func (s *Sandbox) getPlayground(w http.ResponseWriter, r *http.Request) error {
@@ -89,12 +90,12 @@ func (s *Sandbox) download(w http.ResponseWriter, r *http.Request, file func(*wo
 	return nil
 }
 
-func callCommand(origin, account, payee string) string {
+func callCommand(origin, account string) string {
 	return fmt.Sprintf(`procura call %s \
   --audience %s --key agent.pem --chain chain.json \
   --action %s --payee %s --amount 12.50 \
   --data '{"iban":"%s","amount_cents":1250,"reference":"From my terminal"}'`,
-		shellescape.Quote(origin+bank.Accounts+account+"/payments"), world.Audience, world.Pay, payee, bank.Payees.Find(payee).IBAN)
+		shellescape.Quote(origin+bank.Accounts+account+"/payments"), world.Audience, world.Pay, bank.Lumen, bank.Payees.Find(bank.Lumen).IBAN)
 }
 
 // relay takes a call that was signed outside the sandbox to its visit's gateway.
@@ -106,7 +107,7 @@ func (s *Sandbox) relay(w http.ResponseWriter, r *http.Request) error {
 	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
-		return err
+		return httpapi.Invalid("The body could not be read. It may have at most %d KiB.", maxBodyBytes>>10)
 	}
 	call, err := g.visit.Send(r.Context(), world.Signed{Method: r.Method, Target: r.URL.RequestURI(), Header: r.Header, Body: body})
 	if err != nil {

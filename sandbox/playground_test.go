@@ -32,7 +32,7 @@ func TestEachMoveMeetsItsCheck(t *testing.T) {
 		{"neighbour", "10", mandate.AccountNotOwned, "Own account", 0, 0},
 		{"block", "10", mandate.ActionNotPermitted, "Action", 0, 0},
 		{"pay", "150.01", mandate.LimitPerOperation, "Payment limit", 0, 0},
-		{"replay", " € 10,5 ", mandate.Replay, "No replay", 10_50, 0},
+		{"replay", " € 10,5 ", mandate.Replay, "First use", 10_50, 0},
 		{"delegate", "100", "", "", 110_50, 0},
 		{"delegate", "60", mandate.LimitTotal, "Total", 110_50, 0},
 		{"stall", "20", "", "", 110_50, 20_00},
@@ -88,7 +88,7 @@ func TestBadFormValues(t *testing.T) {
 	s.post(page.path+"/dance", paying("1")).expect(404)
 
 	s.get("/demo/ZZZZZZ").expect(404, "unknown or has expired")
-	s.get("/demo?code=+" + strings.ToLower(page.code())).expect(200, page.code())
+	s.get("/demo?code=+"+strings.ToLower(page.code())).expect(200, page.code())
 	s.get("/nowhere").expect(404, "no such page")
 }
 

@@ -45,9 +45,6 @@ func (s *Sandbox) explain(err error) *httpapi.Problem {
 	if refusal, ok := errors.AsType[*identity.PlatformError](err); ok {
 		return httpapi.Problemf(refusal.Status, refusal.Code, "%s", world.Sentence(refusal.Description))
 	}
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return httpapi.Problemf(http.StatusRequestEntityTooLarge, "body_too_large", "The sandbox reads at most %d KiB of a request.", maxBodyBytes>>10)
-	}
 	for _, known := range []error{world.ErrNoMandate, world.ErrNothingHeld, world.ErrTooManyCalls, world.ErrEnded} {
 		if errors.Is(err, known) {
 			return httpapi.Problemf(http.StatusConflict, "not_now", "%s", world.Sentence(known.Error()))

@@ -14,9 +14,8 @@ const maxBudgets = 8
 
 // A Budget is one mandate of a chain, and what the ledger has counted against it.
 type Budget struct {
-	Hash  string         `json:"hash"`
-	Depth int            `json:"depth"`
-	Scope []mandate.Term `json:"scope"`
+	Hash  string `json:"hash"`
+	Depth int    `json:"depth"`
 	// The amounts are euro cents. Total is 0 if the mandate has none of its own.
 	Total int64 `json:"total"`
 	Spent int64 `json:"spent"`
@@ -43,11 +42,7 @@ func (v *Visit) learn(mandates []*mandate.Received) {
 		for _, m := range mandates {
 			if len(view.Budgets) < maxBudgets && !slices.ContainsFunc(view.Budgets, func(b Budget) bool { return b.Hash == m.Hash }) {
 				total, _ := m.Total()
-				budget := Budget{Hash: m.Hash, Depth: m.Depth, Scope: scopeOf(&m.Mandate), Total: total.Value}
-				for i, term := range budget.Scope {
-					budget.Scope[i].Text = clip(term.Text, 600)
-				}
-				view.Budgets = append(view.Budgets, budget)
+				view.Budgets = append(view.Budgets, Budget{Hash: m.Hash, Depth: m.Depth, Total: total.Value})
 			}
 		}
 	})
@@ -110,6 +105,7 @@ var ErrNothingHeld = errors.New("no payment is in doubt")
 // Reconcile has the bank's operator settle the payments whose outcome is unknown.
 // This bank fails only after a debit, so they were all executed.
 func (v *Visit) Reconcile(ctx context.Context) error {
+	ctx = context.WithoutCancel(ctx)
 	holder, err := v.Agent()
 	if err != nil {
 		return err

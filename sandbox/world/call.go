@@ -63,8 +63,10 @@ type Call struct {
 	Header  http.Header `json:"-"`
 }
 
-// Send puts a request to the gateway, and records what comes of it.
+// Send puts a request to the gateway, and records what comes of it even if the
+// sender hangs up.
 func (v *Visit) Send(ctx context.Context, s Signed) (*Call, error) {
+	ctx = context.WithoutCancel(ctx)
 	request, err := s.request(ctx)
 	if err != nil {
 		return nil, err
@@ -92,7 +94,7 @@ func (v *Visit) Send(ctx context.Context, s Signed) (*Call, error) {
 	}
 	call := describe(s, answer, max(len(mandates), 1))
 	v.learn(mandates)
-	err = v.takeStock(context.WithoutCancel(ctx), call.Verdict == InDoubt)
+	err = v.takeStock(ctx, call.Verdict == InDoubt)
 	v.publish(event, func() { event.Text, event.Call = call.Title, call })
 	return call, err
 }

@@ -65,9 +65,9 @@ func steps(mandates int, pays bool) []step {
 			add("Payment limit"+whose, &depth, mandate.CurrencyMismatch, mandate.LimitPerOperation)
 		}
 	}
-	add("Not revoked", nil, mandate.PIDRevoked, mandate.Revoked, mandate.AttestationRevoked, mandate.StatusUntrusted, mandate.StatusUnavailable)
+	add("Still in force", nil, mandate.PIDRevoked, mandate.Revoked, mandate.AttestationRevoked, mandate.StatusUntrusted, mandate.StatusUnavailable)
 	add("Own account", nil, mandate.AccountNotOwned)
-	add("No replay", nil, mandate.Replay)
+	add("First use", nil, mandate.Replay)
 	if pays {
 		add("Not yet paid", nil, mandate.IdempotencyInProgress, mandate.IdempotencyUnresolved, mandate.AlreadyExecuted, mandate.IdempotencyConflict)
 		add("Total", nil, mandate.LimitTotal)

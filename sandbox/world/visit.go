@@ -95,7 +95,7 @@ func (v *Visit) Ask(ctx context.Context, request agent.Request) error {
 			view.State, view.Platform, view.Terms, v.lapses = Pending, v.consent.Platform, terms, v.consent.Expires
 		}
 	})
-	v.Add(Event{Kind: Note, Text: "The agent asks for a mandate. The wallet shows:", Terms: terms})
+	v.Add(Event{Kind: Note, Text: "The agent asks for a mandate, and the wallet shows its terms.", Terms: terms})
 	return nil
 }
 
@@ -183,7 +183,7 @@ func (v *Visit) Delegate(request agent.Request) (*agent.Agent, error) {
 		return nil, err
 	}
 	v.learn([]*mandate.Received{child.Root(), child.Mandate()})
-	v.Add(Event{Kind: Note, Text: "The agent signs a narrower mandate for a sub-agent:", Terms: scopeOf(&child.Mandate().Mandate)})
+	v.Add(Event{Kind: Note, Text: "The agent signs a narrower mandate for a sub-agent.", Terms: scopeOf(&child.Mandate().Mandate)})
 	return child, nil
 }
 
