@@ -113,6 +113,9 @@ func (a *Arguments) Lookup(pointer string) (jsontext.Value, error) {
 	if err != nil {
 		return nil, mandate.RequestUnmapped.Refuse("%v", err)
 	}
+	if err := a.checkShadow(steps); err != nil {
+		return nil, err
+	}
 	hashed, node := document{format: JSON}, a.hashed
 	for _, step := range steps {
 		switch {
@@ -128,4 +131,26 @@ func (a *Arguments) Lookup(pointer string) (jsontext.Value, error) {
 		}
 	}
 	return node.Canonical()
+}
+
+// checkShadow refuses a copy in the query of a value in the body, and the other
+// way round, since many frameworks merge the two.
+func (a *Arguments) checkShadow(steps []string) error {
+	if a.query.root == nil || len(steps) < 2 {
+		return nil
+	}
+	other := a.query.root
+	if steps[0] == "query" {
+		other = a.body.root
+	} else if !a.cleanQuery {
+		return mandate.MalformedBody.Refuse("the query " + uncleanPairs)
+	}
+	if other.Is(jsontree.Object) {
+		for _, field := range other.Children {
+			if overlap(field.Name, steps[1]) {
+				return mandate.MalformedBody.Refuse("%.64q could replace it, as the query and the body may be merged", field.Name)
+			}
+		}
+	}
+	return nil
 }

@@ -112,4 +112,8 @@ var All = []Scenario{
 		}
 	}},
 	{"tampered-audit-log", "An insider edits an amount in the audit log.", 84_30, tamperedLog},
+	{"emandate", "The bank’s SCA attestation signs the mandate as a TS12 e-mandate.", 29_90, eMandate},
+	{"legal-person", "A treasurer approves for her firm, within her powers and while she has them.", 84_30, legalPerson},
+	{"sd-jwt-delegation", "A sub-agent gets its slice as a Delegate SD-JWT.", 41_20, sdJWTDelegation},
+	{"constraints", "At most 100 EUR a month, and a sub-agent that pays one IBAN once.", 41_20, constraints},
 }

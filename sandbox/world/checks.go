@@ -82,6 +82,7 @@ func checksOf(refusal *mandate.Refusal, mandates int, pays bool) (checks []Check
 	list := steps(mandates, pays)
 	stop, audited := len(list), true
 	if refusal != nil {
+		list = withConstraint(list, refusal.Code)
 		stop = slices.IndexFunc(list, func(s step) bool {
 			return slices.Contains(s.codes, refusal.Code) && (s.at == nil || *s.at == refusal.At || refusal.Code == mandate.InvocationMismatch)
 		})

@@ -83,13 +83,16 @@ func (v *Visit) Ask(ctx context.Context, request agent.Request) error {
 	if err != nil {
 		return err
 	}
+	if err := v.attest(request); err != nil {
+		return err
+	}
 	if v.ticket, err = v.world.platform.Request(ctx, request); err != nil {
 		return err
 	}
 	if v.consent, err = v.OpenLink(ctx); err != nil {
 		return err
 	}
-	terms := v.consent.Mandate.Terms()
+	terms := v.consent.Terms()
 	v.change(func(view *View) {
 		if v.agent == nil {
 			view.State, view.Platform, view.Terms, v.lapses = Pending, v.consent.Platform, terms, v.consent.Expires

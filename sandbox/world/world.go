@@ -57,6 +57,8 @@ type World struct {
 	skipped   *atomic.Int64
 	network   network
 	provider  *identity.Provider
+	scaIssuer *identity.Provider
+	register  *identity.Provider
 	platforms identity.Platforms
 	platform  *platform.Platform
 	verifier  *verifier.Verifier
@@ -130,7 +132,11 @@ func (w *World) startVerifier(books *ledger.Ledger, statusKey crypto.PublicKey, 
 		return err
 	}
 	w.onStop(publishers.Close)
-	w.verifier = verifier.New(verifier.Config{Issuers: issuers, Publishers: publishers, Ledger: books, Now: w.Now})
+	extensions, err := w.startExtensions(options)
+	if err != nil {
+		return err
+	}
+	w.verifier = verifier.New(verifier.Config{Issuers: issuers, Publishers: publishers, Ledger: books, Extensions: extensions, Now: w.Now})
 	w.onStop(w.verifier.Close)
 	return nil
 }
