@@ -137,8 +137,9 @@ func IsCompact(s string) bool {
 	return strings.Count(s, ".") == 2 && everyLabel(s, b64.InAlphabet)
 }
 
-// JSON returns the chain as MCP carries it and as files hold it.
-func (c Chain) JSON() ([]byte, error) { return json.Marshal(c) }
+// JSON returns the chain as MCP carries it and as files hold it. The bytes are
+// the same each time, so that verifiers find them in their cache.
+func (c Chain) JSON() ([]byte, error) { return json.Marshal(c, json.Deterministic(true)) }
 
 // Header returns the chain as HTTP carries it.
 func (c Chain) Header() (string, error) {

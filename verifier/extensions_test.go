@@ -149,7 +149,7 @@ func TestAttestationListSignedByAnotherKey(t *testing.T) {
 	expect(t, v, w.ApproveEMandate(mandate.SCACredential).Request(bill), "ATTESTATION_REVOKED at 0")
 }
 
-func TestArgumentsMustBeTheSignedOnes(t *testing.T) {
+func TestConstraintsSeeOnlyTheSignedArguments(t *testing.T) {
 	w := newWorld(t)
 	agent := w.Approve(testworld.Constrained(mandate.Constraints{Arguments: []mandate.ArgumentRule{{At: "/n", Max: []byte("5")}}}))
 	v, request := w.Verifier(w.Extended), withArguments(agent, bill, `{"n":9}`)

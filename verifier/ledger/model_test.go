@@ -70,7 +70,7 @@ func (m *model) judge(r request, now time.Time) mandate.Code {
 	case m.nonces[r.nonce]:
 		return mandate.Replay
 	case holder == nil:
-	case holder.value != r.value || holder.leaf() != r.leaf():
+	case holder.value != r.value || !sameMandate(holder.leaf(), r.leaf()):
 		return mandate.IdempotencyConflict
 	default:
 		return map[string]mandate.Code{

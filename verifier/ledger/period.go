@@ -28,7 +28,7 @@ func (d date) period(per mandate.Per) (name string, end time.Time) {
 	case mandate.Month:
 		return t.Format("2006-01"), t.AddDate(0, 1, 1-t.Day())
 	case mandate.Year:
-		return t.Format("2006"), t.AddDate(1, 0, 1-t.YearDay())
+		return t.Format("2006"), time.Date(t.Year()+1, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}
 	return t.Format(time.DateOnly), t.AddDate(0, 0, 1)
 }

@@ -60,18 +60,19 @@ func TestEveryExtensionAtOnce(t *testing.T) {
 func TestNobodyIsAskedForWhatWouldBeRefused(t *testing.T) {
 	f := newFixture(t)
 	for _, c := range []struct {
-		edit func(*agent.Request)
-		want string
+		edit       func(*agent.Request)
+		code, want string
 	}{
-		{asEMandate("pid"), "does not accept e-mandates"},
-		{asEMandate("card"), "emandate must be pid or sca"},
-		{forCompany, "on behalf of a legal person"},
-		{singleUse, "does not enforce"},
+		{asEMandate("pid"), "root_policy", "does not accept e-mandates"},
+		{asEMandate("card"), "malformed", "emandate must be pid or sca"},
+		{forCompany, "root_policy", "on behalf of a legal person"},
+		{singleUse, "malformed", "does not enforce"},
 	} {
 		request := must(agent.Request{Actions: []string{"a"}}.For(f.agentKey.Public()))
 		c.edit(&request)
-		if _, err := f.agents.Request(t.Context(), request); err == nil || !strings.Contains(err.Error(), " 400 ") || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("got %v, want 400 and %s", err, c.want)
+		_, err := f.agents.Request(t.Context(), request)
+		if f.refused(err, 400, c.code); !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %s", err, c.want)
 		}
 	}
 	if writes := f.store.written(); len(writes) > 0 {
