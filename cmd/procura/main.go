@@ -48,7 +48,7 @@ configuration.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(versionCommand())
+	root.AddCommand(versionCommand(), schemaCommand())
 	root.AddCommand(demoCommand(), sandboxCommand())
 	root.AddCommand(vectorsCommand())
 	root.AddCommand(callCommand(), mandateCommand())
@@ -57,6 +57,7 @@ configuration.`,
 	root.AddCommand(platformCommand())
 	root.AddCommand(auditCommand(), keysCommand())
 	root.AddCommand(bridgeCommand())
+	addCompletions(root)
 	return root
 }
 
