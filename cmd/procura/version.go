@@ -31,7 +31,13 @@ func versionCommand() *cobra.Command {
 	return cmd
 }
 
+// release is set by scripts/release. Other builds have the version that Go gave them.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
