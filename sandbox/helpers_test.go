@@ -73,7 +73,7 @@ func (s *site) open(method, path string, form url.Values) *http.Response {
 	request := must(http.NewRequest(method, s.server.URL+strings.TrimPrefix(path, s.server.URL), strings.NewReader(form.Encode())))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("X-Forwarded-For", s.from)
-	return must(s.server.Client().Do(request)) //nolint:bodyclose // The caller closes it.
+	return must(s.server.Client().Do(request))
 }
 
 func (s *site) do(method, path string, form url.Values) reply {

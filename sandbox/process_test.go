@@ -24,12 +24,12 @@ func TestBinary(t *testing.T) {
 		defer must(response, err).Body.Close()
 		return response.Request.URL.String(), must(io.ReadAll(response.Body))
 	}
-	playground, _ := read(http.PostForm(server.URL+"/play", household())) //nolint:bodyclose // read does.
-	_, page := read(http.PostForm(playground+"/approve", nil))            //nolint:bodyclose // read does.
+	playground, _ := read(http.PostForm(server.URL+"/play", household()))
+	_, page := read(http.PostForm(playground+"/approve", nil))
 
 	// The command on the page works as it stands.
 	for _, name := range []string{"agent.pem", "chain.json"} {
-		_, file := read(http.Get(playground + "/" + name)) //nolint:bodyclose // read does.
+		_, file := read(http.Get(playground + "/" + name))
 		must(0, os.WriteFile(filepath.Join(dir, name), file, 0o600))
 	}
 	call := exec.Command("sh", "-c", `"$0" `+html.UnescapeString(string(regexp.MustCompile(`procura (call [^<]+)`).FindSubmatch(page)[1])), binary)

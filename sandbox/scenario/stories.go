@@ -134,11 +134,11 @@ func retryAfterCrash(s *stage) {
 }
 
 // refusedByPlatform checks the platform's answer to a wallet, and tells of it.
-func (s *stage) refusedByPlatform(what string, err error, status int) *identity.PlatformError {
+func (s *stage) refusedByPlatform(what string, err error, status int) (code string) {
 	refusal, ok := errors.AsType[*identity.PlatformError](err)
 	s.require(ok && refusal.Status == status, "%s: got %v, not status %d", what, err, status)
 	s.say("%s. The platform answers %d: %s.", what, refusal.Status, refusal.Description)
-	return refusal
+	return refusal.Code
 }
 
 func revokedPID(s *stage) {
@@ -148,8 +148,8 @@ func revokedPID(s *stage) {
 	s.skip(statuslist.MaxAge, "no call relies on an older list of PIDs")
 	s.pay(bank.TeleNord, 29_90, mandate.PIDRevoked)
 	s.ask()
-	refusal := s.refusedByPlatform("Whoever found the phone approves", s.Approve(s.ctx), http.StatusBadRequest)
-	s.require(refusal.Code == mandate.PIDRevoked.Lower(), "the platform refused with %s", refusal.Code)
+	code := s.refusedByPlatform("Whoever found the phone approves", s.Approve(s.ctx), http.StatusBadRequest)
+	s.require(code == mandate.PIDRevoked.Lower(), "the platform refused with %s", code)
 }
 
 func walletRefusal(s *stage) {
