@@ -103,7 +103,7 @@ func (c *child) ask(out outgoing, silence time.Duration, done func()) (*reply, e
 		first, err = events.Next(func() {})
 		stop()
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = errors.New("the server exited")
 	}
 	if err != nil || q.isAnswered() {

@@ -195,7 +195,7 @@ func (x *exchange) cutShort(err error) {
 		x.parked = f.call != nil
 	case f.method == mcpwire.MethodListen:
 	default:
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			err = errors.New("the stream ended before the response")
 		}
 		x.client.Event(mcpwire.Event{Data: x.failed(err).Response(x.id)})

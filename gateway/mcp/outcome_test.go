@@ -184,7 +184,7 @@ func TestHangingUpCancelsAPublicCall(t *testing.T) {
 		<-request.Context().Done()
 		close(cancelled)
 	})), time.Hour)
-	request := must(http.NewRequestWithContext(ctx, "POST", r.url, strings.NewReader(toolCall("1", &sdk.CallToolParams{Name: "about"}))))
+	request := must(http.NewRequestWithContext(ctx, http.MethodPost, r.url, strings.NewReader(toolCall("1", &sdk.CallToolParams{Name: "about"}))))
 	request.Header.Set("Content-Type", "application/json")
 	if _, err := http.DefaultClient.Do(request); err == nil { //nolint:bodyclose // There is none.
 		t.Fatal("the call was answered")

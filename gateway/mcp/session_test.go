@@ -63,7 +63,7 @@ func TestResultThatNeverComesIsUnknown(t *testing.T) {
 	r.WantLedger(1_00, 1)
 
 	// The server may yet answer that call, so its id is not used again.
-	eventually(t, "the id is free", func() bool { return r.post(toolCall("1", r.Pay(2_00, "", "")), session...).StatusCode == 200 })
+	eventually(t, "the id is free", func() bool { return r.post(toolCall("1", r.Pay(2_00, "", "")), session...).StatusCode == http.StatusOK })
 	wantText(t, r.last().body, `"id":"procura:`)
 	r.post(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`, session...)
 	wantText(t, r.last().body, `"requestId":"procura:`)

@@ -67,7 +67,7 @@ func ReadObject(data []byte, wanted Shape, options ...jsontext.Options) (*Object
 	if err != nil {
 		return o, err
 	}
-	if _, err := s.decoder.ReadToken(); err != io.EOF {
+	if _, err := s.decoder.ReadToken(); !errors.Is(err, io.EOF) {
 		return o, errors.New("text follows the object")
 	}
 	return o, nil
