@@ -116,7 +116,9 @@ func (s *Server) launch(flags []string) {
 	started, exited := make(chan error), make(chan struct{})
 	go func() {
 		// Linux ties the child to the thread that started it, not to the process.
+		// So the thread must not end here either: other children may hang on it.
 		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
 		defer close(exited)
 		started <- cmd.Start()
 		_ = cmd.Wait()
