@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/procura/procura/sandbox/bank"
 	"github.com/procura/procura/sandbox/world"
 )
@@ -61,6 +63,17 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 	if len(s.folders()) > 0 {
 		t.Error("a bad request started a visit")
 	}
+}
+
+func TestAssistantAsksForAnEMandate(t *testing.T) {
+	s := newSite(t, Options{})
+	a := s.connect()
+	var asked invitation
+	result := a.call("request_mandate", asking("Bills").with("emandate", true), false, "/wallet/")
+	must(0, json.Unmarshal(must(json.Marshal(result.StructuredContent)), &asked))
+	s.get(asked.WalletLink).expect(200, "Limits: 150.00 EUR per operation, 300.00 EUR in total.")
+	s.post(asked.WalletLink+"/approve", nil).expect(200, "Approved")
+	a.call("transfer", transfer(bank.Lumen, 84_30), false, "")
 }
 
 func TestSecretOutlivesConnection(t *testing.T) {

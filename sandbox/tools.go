@@ -19,12 +19,13 @@ import (
 )
 
 type mandateArguments struct {
-	Payees  []string `json:"payees" jsonschema:"1 to 20 hosts that may be paid"`
-	Each    float64  `json:"per_payment_eur" jsonschema:"the most for one payment, in euros"`
-	Total   float64  `json:"total_eur" jsonschema:"the most for all payments together, in euros"`
-	Days    *int     `json:"days,omitempty" jsonschema:"how long the mandate lasts, from 1 to 90; 30 by default"`
-	Purpose string   `json:"purpose,omitempty" jsonschema:"one line that the user sees in the wallet"`
-	Actions []string `json:"actions,omitempty" jsonschema:"of payments.transfer, account.read and card.block; the first two by default"`
+	Payees   []string `json:"payees" jsonschema:"1 to 20 hosts that may be paid"`
+	Each     float64  `json:"per_payment_eur" jsonschema:"the most for one payment, in euros"`
+	Total    float64  `json:"total_eur" jsonschema:"the most for all payments together, in euros"`
+	Days     *int     `json:"days,omitempty" jsonschema:"how long the mandate lasts, from 1 to 90; 30 by default"`
+	Purpose  string   `json:"purpose,omitempty" jsonschema:"one line that the user sees in the wallet"`
+	Actions  []string `json:"actions,omitempty" jsonschema:"of payments.transfer, account.read and card.block; the first two by default"`
+	EMandate bool     `json:"emandate,omitempty" jsonschema:"sign it as a TS12 e-mandate, with the bank's SCA attestation"`
 }
 
 type transferArguments struct {
@@ -108,7 +109,8 @@ type invitation struct {
 
 func (s *Sandbox) requestMandate(ctx context.Context, in mandateArguments) (*mcp.CallToolResult, error) {
 	request, err := wish{
-		Purpose: in.Purpose, Payees: in.Payees, Actions: in.Actions, Days: strconv.Itoa(*cmp.Or(in.Days, new(30))),
+		EMandate: in.EMandate,
+		Purpose:  in.Purpose, Payees: in.Payees, Actions: in.Actions, Days: strconv.Itoa(*cmp.Or(in.Days, new(30))),
 		Each: strconv.FormatFloat(in.Each, 'f', -1, 64), Total: strconv.FormatFloat(in.Total, 'f', -1, 64),
 	}.request()
 	if err != nil {

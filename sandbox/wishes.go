@@ -30,6 +30,7 @@ type wish struct {
 	Payees, Actions   []string
 	Each, Total, Days string
 	SubAgents         bool
+	EMandate          bool
 }
 
 // request checks w, so that a mistake costs no visit.
@@ -61,8 +62,13 @@ func (w wish) request() (r agent.Request, err error) {
 	if w.SubAgents {
 		r.MaxDepth = 1
 	}
-	if r, err = r.For(identity.NewKey().Public()); err == nil {
-		_, err = r.Mandate(time.Now())
+	if r, err = r.For(identity.NewKey().Public()); err != nil {
+		return r, err
+	}
+	m, err := r.Mandate(time.Now())
+	if err == nil && w.EMandate {
+		r.EMandate = mandate.SCACredential
+		_, err = mandate.EMandate{}.Root(&m)
 	}
 	return r, err
 }

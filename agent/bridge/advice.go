@@ -40,7 +40,8 @@ func (c *call) remedy(code mandate.Code) string {
 		renew = "call " + requestTool + " to ask the person for a new mandate."
 	}
 	switch code {
-	case mandate.ActionNotPermitted, mandate.CounterpartyNotPermitted, mandate.CurrencyMismatch, mandate.LimitPerOperation, mandate.LimitTotal:
+	case mandate.ActionNotPermitted, mandate.CounterpartyNotPermitted, mandate.CurrencyMismatch, mandate.LimitPerOperation, mandate.LimitTotal,
+		mandate.LimitUses, mandate.LimitPeriod, mandate.ArgumentNotPermitted:
 		return "It is outside what the person approved, which " + statusTool + " shows. Do not split it or look for a way around. Tell the person; if they want it done, " + renew
 	case mandate.AuthorizationRequired, mandate.Expired, mandate.NotYetValid, mandate.Revoked:
 		return "No mandate is in force. Tell the person; if they want to go on, " + renew

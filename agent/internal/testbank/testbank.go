@@ -80,7 +80,7 @@ func New(t testing.TB, revision string) *Bank {
 
 	server := mcp.Server{Path: "/mcp", Upstream: "bank"}
 	Must(0, json.Unmarshal([]byte(rules), &server.Rules))
-	guard := &gateway.Guard{Verifier: b.Verifier(), Audience: testworld.Audience, Payees: directory{}, Logger: slog.New(slog.DiscardHandler)}
+	guard := &gateway.Guard{Verifier: b.Verifier(b.Extended), Audience: testworld.Audience, Payees: directory{}, Logger: slog.New(slog.DiscardHandler)}
 	proxy := Must(mcp.NewProxy(guard, []mcp.Server{server}, mcp.Upstreams{HTTP: map[string]gateway.Upstream{"bank": {URL: upstream.URL}}}))
 	handler := proxy.Handler(http.NotFoundHandler())
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
