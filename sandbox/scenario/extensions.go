@@ -28,8 +28,8 @@ func legalPerson(s *stage) {
 		r.Purpose, r.Principal = "Pay the firm’s bills", &mandate.Principal{Type: mandate.LegalPerson, EUID: world.Company, Role: "treasurer"}
 	}
 	s.ask(forCompany, total(2000_00))
-	refusal := s.refusedByPlatform("She approves more than her role allows", s.Approve(s.ctx), http.StatusBadRequest)
-	s.require(refusal.Code == mandate.RoleExceeded.Lower(), "the platform refused with %s", refusal.Code)
+	code := s.refusedByPlatform("She approves more than her role allows", s.Approve(s.ctx), http.StatusBadRequest)
+	s.require(code == mandate.RoleExceeded.Lower(), "the platform refused with %s", code)
 	s.approve(forCompany)
 	s.pay(bank.Lumen, 84_30, allow)
 	s.check(s.RevokeRole())
