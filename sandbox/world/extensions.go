@@ -72,7 +72,7 @@ func withConstraint(list []step, code mandate.Code) []step {
 	switch code {
 	case mandate.LimitUses, mandate.LimitPeriod:
 	case mandate.ArgumentNotPermitted:
-		name, before = "Arguments", []string{"Not revoked"}
+		name, before = "Arguments", []string{"Still in force"}
 	default:
 		return list
 	}
