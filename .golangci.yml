@@ -22,6 +22,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # An option of go-json-experiment/json that staticcheck does not know.
+      - linters: [staticcheck]
+        text: 'SA5008: .*embed'
 formatters:
   enable:
     - gofmt
