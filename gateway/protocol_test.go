@@ -32,7 +32,7 @@ func TestAnHTTP2CallOutlastsTheServersWriteTimeout(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	if got := b.calls(); response.ProtoMajor != 2 || response.StatusCode != 200 || got[0].target != c.target || got[0].body != c.body {
+	if got := b.calls(); response.ProtoMajor != 2 || response.StatusCode != http.StatusOK || got[0].target != c.target || got[0].body != c.body {
 		t.Errorf("%s %s; the API got %+v", response.Proto, response.Status, got)
 	}
 }

@@ -17,7 +17,7 @@ func isQuiet(socket *net.TCPConn) (quiet bool) {
 	_ = raw.Control(func(fd uintptr) {
 		// Go's sockets never block, and one that has data is dropped anyway.
 		_, err := syscall.Read(int(fd), make([]byte, 1))
-		quiet = err == syscall.EAGAIN //nolint:errorlint // a bare errno
+		quiet = err == syscall.EAGAIN
 	})
 	return quiet
 }
