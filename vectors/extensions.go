@@ -38,7 +38,7 @@ type LegalPersonSettings struct {
 	IdentityClaims []string            `json:"identity_claims,omitzero"`
 }
 
-// open returns the settings as a verifier takes them. Close them, even after an error.
+// open returns the settings as a verifier takes them. Close them when done.
 func (s Settings) open() (x verifier.Extensions, err error) {
 	x.DelegateSDJWT, x.Constraints = s.DelegateSDJWT != nil, s.Constraints != nil
 	trusted := func(issuers []Issuer, types ...string) *trust.Issuers {
@@ -56,6 +56,9 @@ func (s Settings) open() (x verifier.Extensions, err error) {
 	}
 	if l := s.LegalPerson; l != nil {
 		x.LegalPerson = &verifier.LegalPersons{Registers: trusted(l.Trust, mandate.RepresentationType), EUIDs: l.EUIDs, Bases: l.Bases, IdentityClaims: l.IdentityClaims}
+	}
+	if err != nil {
+		x.Close()
 	}
 	return x, err
 }

@@ -105,10 +105,10 @@ func (v *Vector) run(ctx context.Context, issuers *trust.Issuers) (Result, error
 	}
 	defer empty.Close()
 	extensions, err := v.Service.Extensions.open()
-	defer extensions.Close()
 	if err != nil {
 		return Result{}, fmt.Errorf("verifier.extensions: %w", err)
 	}
+	defer extensions.Close()
 	judge := verifier.New(verifier.Config{Issuers: issuers, Ledger: empty, WithoutIdempotency: true, Extensions: extensions, Now: now})
 	defer judge.Close()
 
