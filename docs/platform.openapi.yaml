@@ -38,7 +38,7 @@ paths:
     get:
       operationId: getResult
       summary: Collect a request's result
-      description: Save the chain. It is erased ten minutes after it is first read, or after a day if it never is.
+      description: An approved chain can be read until a day after its mandate ends.
       security: [{agentsToken: []}]
       parameters:
         - {name: id, in: path, required: true, description: The ticket's., schema: {type: string}}

@@ -37,7 +37,7 @@ const (
 type Result struct {
 	State   State           `json:"state"`
 	Mandate mandate.Mandate `json:"mandate"`
-	// Chain is there once approved, until the platform erases it. Save it.
+	// Chain is there once approved, until a day after the mandate ends.
 	Chain *mandate.Chain `json:"chain,omitzero"`
 	// Reason is the wallet's error code if refused, such as "access_denied".
 	Reason string `json:"reason,omitzero"`

@@ -112,7 +112,8 @@ func (p *Platform) approve(ctx context.Context, r *record, id requestID, approva
 	}
 	now, secret := p.config.Now(), rand.Text()
 	r.State, r.SecretHash, r.Approval = api.Approved, b64.Hash(secret), newApprovalEvent(r, approval.Grant, now)
-	if err := p.end(ctx, r, store.Put(r.key()+chainKey, chain, now.Add(keepUncollectedChain).Unix())); err != nil {
+	erased := time.Unix(r.Mandate.Expires, 0).Add(keepChainAfterMandate)
+	if err := p.end(ctx, r, store.Put(r.key()+chainKey, chain, erased.Unix())); err != nil {
 		return "", err
 	}
 	// The approval stands now, so the person must get the link whatever follows.

@@ -163,8 +163,8 @@ func TestWaitOutlastsAnOutage(t *testing.T) {
 	f := newFixture(t)
 	ticket := f.ask()
 	f.approve(ticket)
-	f.store.lost.Store(2)
-	if result := must(f.agents.Wait(t.Context(), ticket.ID)); result.Chain == nil {
+	f.store.unread.Store(2)
+	if result := must(f.agents.Wait(t.Context(), ticket.ID)); result.Chain == nil || f.store.unread.Load() >= 0 {
 		t.Errorf("got %+v", result)
 	}
 	_, err := f.agents.Wait(t.Context(), "unknown")

@@ -182,6 +182,15 @@ type watchedStore struct {
 	writes []store.Write
 	// The next lost transactions fail unapplied; the next inDoubt fail applied.
 	lost, inDoubt atomic.Int32
+	// The next unread readings fail.
+	unread atomic.Int32
+}
+
+func (s *watchedStore) Get(ctx context.Context, partition int, keys ...string) ([][]byte, error) {
+	if s.unread.Add(-1) >= 0 {
+		return nil, errors.New("connection to 10.1.2.3 lost")
+	}
+	return s.Store.Get(ctx, partition, keys...)
 }
 
 func (s *watchedStore) Apply(ctx context.Context, tx store.Tx) (store.Result, error) {

@@ -106,19 +106,19 @@ func TestRetention(t *testing.T) {
 	stored("while pending", unanswered, "/session", true)
 
 	f.expect(collected, api.Approved)
-	f.Advance(9 * time.Minute)
-	if f.expect(collected, api.Approved).Chain == nil {
-		t.Error("an agent that lost the answer cannot ask again")
-	}
-	f.Advance(wallet.RequestLifetime - 8*time.Minute)
+	f.Advance(wallet.RequestLifetime + time.Minute)
 	stored("once expired", unanswered, "/session", false)
-	stored("once collected", collected, "/chain", false)
-	stored("while uncollected", uncollected, "/chain", true)
-
 	f.Advance(day)
-	stored("after a day", uncollected, "/chain", false)
 	stored("after a day", unanswered, "", false)
-	f.Advance(agent.DefaultLifetime)
+
+	f.Advance(agent.DefaultLifetime - 2*day)
+	for _, ticket := range []*api.Ticket{collected, uncollected} {
+		if f.expect(ticket, api.Approved).Chain == nil {
+			t.Error("an agent cannot collect a mandate that is still in force")
+		}
+	}
+	f.Advance(2 * day)
+	stored("a day after its end", collected, "/chain", false)
 	if got := f.get(link + "/state").body; !strings.Contains(got, "ended") {
 		t.Errorf("past its end, the person sees %s", got)
 	}

@@ -21,17 +21,17 @@ import (
 //
 //	platform/ID          its record, which holds nothing from the PID
 //	platform/ID/session  its [wallet.Session], until it is answered or expires
-//	platform/ID/chain    the approved chain, until soon after it is collected
+//	platform/ID/chain    the approved chain, until a day after the mandate ends
 const (
 	recordVersion = 1
 	sessionKey    = "/session"
 	chainKey      = "/chain"
 
-	keepUnapproved       = 24 * time.Hour
-	keepAfterMandate     = 30 * 24 * time.Hour
-	keepUncollectedChain = 24 * time.Hour
-	// keepCollectedChain lets an agent ask again if the answer was lost.
-	keepCollectedChain = 10 * time.Minute
+	keepUnapproved   = 24 * time.Hour
+	keepAfterMandate = 30 * 24 * time.Hour
+	// An agent may be away for long, or lose its copy, and the person should not
+	// have to approve again. keepChainAfterMandate lets it see what has ended.
+	keepChainAfterMandate = 24 * time.Hour
 )
 
 // ErrUnknown marks a request or mandate that the platform never had, or has forgotten.
@@ -50,7 +50,6 @@ type record struct {
 	// SecretHash checks the person's private link.
 	SecretHash string `json:"secret_hash,omitzero"`
 	Audited    bool   `json:"audited,omitzero"`
-	Collected  bool   `json:"collected,omitzero"`
 
 	// stored is the value that was read, on which a change is conditional.
 	stored []byte

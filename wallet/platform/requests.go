@@ -65,21 +65,20 @@ func (p *Platform) link(walletURL string, r *record, invited invitation) string 
 }
 
 // Result returns the request with a ticket's ID as it stands. An approved chain
-// is erased ten minutes after it is first returned, or a day after the approval.
+// is erased a day after its mandate ends.
 func (p *Platform) Result(ctx context.Context, id string) (*api.Result, error) {
-	now := p.config.Now()
 	r, chain, err := p.loadWith(ctx, requestID(id).mandateID(), chainKey)
 	if err != nil {
 		return nil, err
 	}
-	result := &api.Result{State: r.stateAt(now), Mandate: r.Mandate, Reason: r.Reason}
+	result := &api.Result{State: r.stateAt(p.config.Now()), Mandate: r.Mandate, Reason: r.Reason}
 	if chain == nil {
 		return result, nil
 	}
 	if result.Chain, err = unsealed[mandate.Chain](requestID(id).seal(), chain); err != nil {
 		return nil, err
 	}
-	if r.Collected {
+	if r.Audited {
 		return result, nil
 	}
 	// A crash can come between storing an approval and auditing it. No chain
@@ -87,8 +86,7 @@ func (p *Platform) Result(ctx context.Context, id string) (*api.Result, error) {
 	if err := p.auditApproval(r); err != nil {
 		return nil, err
 	}
-	r.Collected = true
-	saved, err := p.save(ctx, r, store.Tx{Writes: []store.Write{store.Put(r.key()+chainKey, chain, now.Add(keepCollectedChain).Unix())}})
+	saved, err := p.save(ctx, r, store.Tx{})
 	switch {
 	case err != nil:
 		return nil, err
