@@ -137,7 +137,9 @@ func (c *call) finish(response *mcpwire.Message, status int) ([]byte, func()) {
 		return c.failed(response, status), nil
 	}
 	var refusal *mandate.Refusal
-	if result.Has("isError") {
+	// Only the guard can write in _meta. A tool that has paid may still pass on
+	// another service's denial in its structured content.
+	if result.Has("isError") && (c.payment.Idem == "" || result.Child("_meta").Has(binding.MetaDecision)) {
 		refusal = agent.ReadDenial(result.Bytes())
 	}
 	if agent.IsStaleBinding(refusal) {
@@ -157,7 +159,7 @@ func (c *call) finish(response *mcpwire.Message, status int) ([]byte, func()) {
 		}
 		addText(result, c.advice(refusal))
 	case c.payment.Idem == "":
-	case kind == "input_required", result.Child("_meta").Has(mcpwire.MetaOutcome):
+	case result.Child("_meta").Has(mcpwire.MetaOutcome):
 		c.notRun()
 	case result.Child("_meta").Has(binding.MetaReplay):
 		delivered = c.executed()

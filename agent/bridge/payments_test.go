@@ -118,6 +118,17 @@ func TestAFailedToolKeepsItsIdem(t *testing.T) {
 	f.wantPayments(1)
 }
 
+func TestAServersFailureIsNotTakenForTheGuardsRefusal(t *testing.T) {
+	everyWay(t, func(_ *testing.T, f *fixture) {
+		c := f.connect()
+		for _, then := range []string{"error 1001", "quote"} {
+			c.want("pay", bill("then", then), "cannot pay twice")
+			c.want("pay", bill("then", then), "IDEMPOTENCY_UNRESOLVED")
+		}
+		f.wantPayments(2)
+	})
+}
+
 func TestWhatCertainlyDidNotRunIsForgotten(t *testing.T) {
 	f := simple(t)
 	transport := http.DefaultTransport.(*http.Transport).Clone()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/procura/procura/gateway"
@@ -71,7 +72,11 @@ func (c *call) conclude(answer *mcpwire.Message, status int) *mcpwire.Fault {
 	result := answer.Child("result")
 	if result == nil || answer.Has("error") {
 		mcpwire.StripMeta(result)
-		if signed := c.settle(judgeError(answer, status)); signed != "" && answer.Child("error") != nil && !answer.Child("error").Has("data") {
+		verdict := judgeError(answer, status)
+		if verdict.Outcome != ledger.NotExecuted {
+			keepInDoubt(answer, status)
+		}
+		if signed := c.settle(verdict); signed != "" && answer.Child("error") != nil && !answer.Child("error").Has("data") {
 			answer.Child("error").Set("data", receiptData(signed))
 		}
 		return nil
@@ -148,6 +153,14 @@ func judgeError(answer *mcpwire.Message, status int) ledger.Result {
 		return judgeStatus(status)
 	}
 	return ledger.Result{Outcome: ledger.OutcomeUnknown, Status: status, Reason: "error"}
+}
+
+// keepInDoubt changes the code of a server's error that a client would take for
+// the guard's word that the call did not run, and so pay again under a new idem.
+func keepInDoubt(answer *mcpwire.Message, status int) {
+	if answer.ErrorCode() == CodeNotRun || answer.IsTransportError() && status >= http.StatusBadRequest {
+		answer.Child("error").Set("code", strconv.AppendInt(nil, CodeNoAnswer, 10))
+	}
 }
 
 // judgeStatus is for an HTTP answer without a result, which never commits.

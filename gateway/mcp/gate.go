@@ -214,6 +214,8 @@ func (g *Gate) finish(method string, c *call, answer *mcpwire.Message, status in
 		g.filterTools(result)
 	case method == mcpwire.MethodInitialize, method == mcpwire.MethodDiscover:
 		g.filterCapabilities(result.Child("capabilities"))
+	case method == "":
+		keepInDoubt(answer, status)
 	}
 	mcpwire.StripMeta(result)
 	return answer.Bytes()

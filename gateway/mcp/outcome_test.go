@@ -58,6 +58,8 @@ func TestOutcomes(t *testing.T) {
 		"a newer task":            {answering(`{"resultType":"task","taskId":"handle"}`), unknown, mayHaveRun},
 		"a null result":           {answering(`null`), unknown, `"result":null`},
 		"an error":                {failing(200, -32603), unknown, "-32603"},
+		"an error with our code":  {failing(200, mcp.CodeNotRun), unknown, mayHaveRun},
+		"a late transport error":  {failing(408, -32000), unknown, mayHaveRun},
 		"invalid params":          {failing(400, -32602), unknown, "-32602"},
 		"a header mismatch":       {failing(400, -32020), released, "-32020"},
 		"401":                     {plain(401), released, "!10.0.0.7"},

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/procura/procura/gateway"
@@ -122,12 +123,14 @@ type payment struct {
 	Items    []struct {
 		Amount string `json:"amount"`
 	} `json:"items,omitempty"`
-	// Then is how the tool behaves: refuse, fail, wait or hang up.
+	// Then is how the tool behaves: refuse, fail, wait, hang up, quote or error 1001.
 	Then string `json:"then,omitempty"`
 }
 
 type receipt struct {
 	Number int32 `json:"number"`
+	// Quoted is a denial that the tool itself got.
+	Quoted *binding.Decision `json:"plenipo,omitempty"`
 }
 
 func (b *Bank) addTools(test context.Context) {
@@ -143,6 +146,10 @@ func (b *Bank) addTools(test context.Context) {
 			switch p.Then {
 			case "fail":
 				return nil, receipt{}, errors.New("the core system timed out")
+			case "error 1001":
+				return nil, receipt{}, &jsonrpc.Error{Code: 1001, Message: "no confirmation came"}
+			case "quote":
+				return &sdk.CallToolResult{IsError: true}, receipt{Quoted: &binding.Decision{Decision: "DENY", Code: "REVOKED"}}, nil
 			case "hang up":
 				r.Extra.CloseSSEStream(sdk.CloseSSEStreamArgs{RetryAfter: 1e7})
 			case "wait":
@@ -151,7 +158,7 @@ func (b *Bank) addTools(test context.Context) {
 				case <-test.Done():
 				}
 			}
-			return Say(fmt.Sprint("payment ", number)), receipt{number}, nil
+			return Say(fmt.Sprint("payment ", number)), receipt{Number: number}, nil
 		})
 	}
 	schema := map[string]any{"type": "object", "properties": map[string]any{

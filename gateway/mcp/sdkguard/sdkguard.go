@@ -130,7 +130,10 @@ func (x *exchange) run(ctx context.Context, request []byte) []byte {
 		answer.Result, x.err = json.Marshal(x.result, sdkJSON)
 	}
 	if x.err != nil {
-		answer.Result, answer.Error = nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError}
+		answer.Result, answer.Error = nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: x.err.Error()}
+		if stated, ok := errors.AsType[*jsonrpc.Error](x.err); ok {
+			answer.Error.Code, answer.Error.Data = stated.Code, stated.Data
+		}
 	}
 	x.answered, _ = json.Marshal(answer, sdkJSON)
 	return x.answered

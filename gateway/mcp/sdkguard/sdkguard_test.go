@@ -2,13 +2,16 @@ package sdkguard_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/gateway/mcp"
 	"github.com/procura/procura/gateway/mcp/internal/mcptest"
 	"github.com/procura/procura/gateway/mcp/sdkguard"
 	"github.com/procura/procura/mandate"
@@ -66,4 +69,16 @@ func TestHandlerSeesTheCallAndItsExactArguments(t *testing.T) {
 	twice := w.Pay(1_00, "", "")
 	twice.Arguments = map[string]any{"payee": mcptest.Payee, "cents": 1_00, "Cents": 99_00}
 	c.WantDenial(twice, mandate.MalformedBody)
+}
+
+func TestHandlersErrorDoesNotPassForARelease(t *testing.T) {
+	w, server := protected(t)
+	server.AddTool(&sdk.Tool{Name: "pay", InputSchema: map[string]any{"type": "object"}}, func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		return nil, &jsonrpc.Error{Code: mcp.CodeNotRun, Message: "no confirmation came"}
+	})
+	_, err := mcptest.Connect(t, inMemory(t, server), "2025-11-25").CallTool(t.Context(), w.Pay(1_00, "", "idem"))
+	if got, ok := errors.AsType[*jsonrpc.Error](err); !ok || got.Code != mcp.CodeNoAnswer || got.Message != "no confirmation came" {
+		t.Errorf("got %v, %+v", err, got)
+	}
+	w.WantLedger(1_00, 1)
 }
