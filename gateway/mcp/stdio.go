@@ -18,8 +18,7 @@ import (
 const (
 	defaultMaxSessions = 32
 	defaultIdleTimeout = 10 * time.Minute
-	// A session that has been idle for minIdle gives way to a new one. Many
-	// clients leave without ending theirs.
+	// minIdle is how long a session is safe from having to give way to a new one.
 	minIdle = 10 * time.Second
 	// An older server may ignore server/discover, and the client is waiting to
 	// fall back on initialize.
@@ -48,6 +47,9 @@ type lease struct {
 	users     int
 	idleSince time.Time
 	idle      *time.Timer
+	began     time.Time
+	// mandated is set once an admitted call has been sent on it.
+	mandated bool
 }
 
 func newStdio(command Command, logger *slog.Logger) (*stdio, error) {
@@ -89,7 +91,7 @@ func (s *stdio) send(out outgoing) (*reply, error) {
 	case m == nil || !m.IsStateless():
 		return refusal(mcpwire.Invalid("send initialize first, and then its %s with each request", mcpwire.HeaderSession))
 	}
-	l, err := s.acquire(out.session, out.session == "")
+	l, err := s.acquire(out.session, out.session == "", out.Call != nil)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", oneshot.ErrNotSent, err)
@@ -112,7 +114,7 @@ func (s *stdio) initialize(out outgoing) (*reply, error) {
 	if !s.takeSlot() {
 		return refusal(mcpwire.NewFault(http.StatusServiceUnavailable, CodeNotRun, "there are too many sessions; try again later"))
 	}
-	l, err := s.acquire(rand.Text(), true)
+	l, err := s.acquire(rand.Text(), true, false)
 	if err != nil {
 		<-s.slots
 		return nil, fmt.Errorf("%w: %w", oneshot.ErrNotSent, err)
@@ -133,24 +135,7 @@ func (s *stdio) takeSlot() bool {
 		return true
 	default:
 	}
-	s.mu.Lock()
-	var oldest *lease
-	sessions := 0
-	for _, l := range s.leases {
-		if l.session == "" {
-			continue
-		}
-		sessions++
-		if l.users == 0 && time.Since(l.idleSince) >= minIdle && (oldest == nil || l.idleSince.Before(oldest.idleSince)) {
-			oldest = l
-		}
-	}
-	full := sessions >= cap(s.slots)
-	if full && oldest != nil {
-		s.retireLocked(oldest)
-	}
-	s.mu.Unlock()
-	if full && oldest == nil {
+	if !s.makeRoom() {
 		return false
 	}
 	select {
@@ -161,8 +146,41 @@ func (s *stdio) takeSlot() bool {
 	}
 }
 
+// makeRoom ends a session if all slots are leased, and reports whether one will
+// be free. Idle sessions go first, since many clients leave without ending theirs.
+// Then go those that never used a mandate, however busy: otherwise anyone could
+// hold every slot with an open stream.
+func (s *stdio) makeRoom() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var idle, anonymous *lease
+	sessions := 0
+	for _, l := range s.leases {
+		if l.session == "" {
+			continue
+		}
+		sessions++
+		if l.users == 0 && time.Since(l.idleSince) >= minIdle && (idle == nil || l.idleSince.Before(idle.idleSince)) {
+			idle = l
+		}
+		if !l.mandated && time.Since(l.began) >= minIdle && (anonymous == nil || l.began.Before(anonymous.began)) {
+			anonymous = l
+		}
+	}
+	if sessions < cap(s.slots) {
+		return true
+	}
+	leaving := cmp.Or(idle, anonymous)
+	if leaving == nil {
+		return false
+	}
+	s.retireLocked(leaving)
+	go leaving.process.stop()
+	return true
+}
+
 // acquire returns nil if the session has no process and none is to be started.
-func (s *stdio) acquire(session string, start bool) (*lease, error) {
+func (s *stdio) acquire(session string, start, mandated bool) (*lease, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := s.leases[session]
@@ -170,7 +188,7 @@ func (s *stdio) acquire(session string, start bool) (*lease, error) {
 	case s.closed:
 		return nil, errors.New("the gateway is shutting down")
 	case l != nil:
-		l.users++
+		l.users, l.mandated = l.users+1, l.mandated || mandated
 		return l, nil
 	case !start:
 		return nil, nil
@@ -179,7 +197,7 @@ func (s *stdio) acquire(session string, start bool) (*lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	l = &lease{child: c, session: session, users: 1}
+	l = &lease{child: c, session: session, users: 1, began: time.Now(), mandated: mandated}
 	l.idle = time.AfterFunc(s.command.IdleTimeout, func() { s.expire(l) })
 	s.leases[session] = l
 	s.running.Go(func() {

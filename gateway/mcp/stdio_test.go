@@ -50,6 +50,24 @@ func TestEachSessionHasItsOwnProcess(t *testing.T) {
 	waitForExit(t, pid)
 }
 
+func TestOnlyAMandateHoldsASessionAgainstNewcomers(t *testing.T) {
+	t.Parallel()
+	r := newRig(t).overStdio(func(c *mcp.Command) { c.MaxSessions = 2 })
+	payer := r.session()
+	r.open(t.Context(), "GET", "", payer...).want(200)
+	r.post(toolCall("1", r.Pay(1_00, "", "")), payer...).want(200, "paid 100")
+	stranger := r.session()
+	r.open(t.Context(), "GET", "", stranger...).want(200)
+
+	for deadline := time.Now().Add(time.Minute); r.post(initialize).StatusCode != 200; time.Sleep(200 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("no newcomer gets a session")
+		}
+	}
+	r.post(listTools, stranger...).want(404)
+	r.post(toolCall("2", r.Pay(2_00, "", "")), payer...).want(200, "paid 200")
+}
+
 func TestRequestsWithoutASessionShareAProcess(t *testing.T) {
 	r := newRig(t).overStdio()
 	clients := []*mcptest.Client{r.connect(stateless), r.connect(stateless), r.connect(stateless)}
