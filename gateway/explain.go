@@ -32,14 +32,15 @@ type Explanation struct {
 	Passed  []string `json:"headers_passed"`
 	Dropped []string `json:"headers_dropped"`
 
-	request request
+	operation *Operation
+	attempt   Attempt
+	reading   binding.Reading
 }
 
 // Explain reads a request as ServeHTTP would, but needs no signature, and
 // neither admits nor forwards it. The error is the refusal that it would get.
 func (h *Handler) Explain(r *http.Request) (*Explanation, error) {
-	e := new(Explanation)
-	q := &e.request
+	e, q := new(Explanation), new(request)
 	if err := q.readRoute(r, &h.routes); err != nil {
 		return nil, err
 	}
@@ -48,8 +49,10 @@ func (h *Handler) Explain(r *http.Request) (*Explanation, error) {
 		e.Upstream = q.route.upstream.url.String()
 	}
 	if !e.Public {
-		e.Shadow = q.route.operation.shadow
-		if err := e.readCall(r); err != nil {
+		if err := q.readCall(r); err != nil {
+			return nil, err
+		}
+		if err := e.ReadCall(r.Context(), q.route.operation, q.attempt, q.reading); err != nil {
 			return nil, err
 		}
 	}
@@ -57,37 +60,40 @@ func (h *Handler) Explain(r *http.Request) (*Explanation, error) {
 	if e.Shadow {
 		passed = shadowHeader(r.Header)
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
+	e.SortHeaders(r.Header, passed)
+	return e, nil
+}
+
+// SortHeaders notes which of the headers that were sent are passed on.
+func (e *Explanation) SortHeaders(sent, passed http.Header) {
+	for _, name := range slices.Sorted(maps.Keys(sent)) {
 		if passed[name] != nil {
 			e.Passed = append(e.Passed, name)
 		} else {
 			e.Dropped = append(e.Dropped, name)
 		}
 	}
-	return e, nil
 }
 
-func (e *Explanation) readCall(r *http.Request) (err error) {
-	q := &e.request
-	if err := q.readCall(r); err != nil {
-		return err
-	}
-	operation, call := q.route.operation, q.reading.Call
+// ReadCall notes what [Operation.Read] found in an attempt, and looks up its payee.
+func (e *Explanation) ReadCall(ctx context.Context, operation *Operation, attempt Attempt, reading binding.Reading) (err error) {
+	e.operation, e.attempt, e.reading, e.Shadow = operation, attempt, reading, operation.shadow
+	call := reading.Call
 	e.Audience, e.Owner, e.Action, e.ArgsHash = operation.terms.Audience, operation.terms.Owner, call.Action, call.ArgsHash
-	e.PayeeAccounts, e.OwnerAccounts = q.reading.PayeeAccounts, q.reading.OwnerAccounts
+	e.PayeeAccounts, e.OwnerAccounts = reading.PayeeAccounts, reading.OwnerAccounts
 	if amount, ok := call.Amount.Value(); ok {
 		e.Amount = &amount
 	}
 	if e.Counterparty, _ = call.Counterparty.Value(); len(e.PayeeAccounts) > 0 {
-		e.Counterparty, err = operation.guard.payee(r.Context(), e.PayeeAccounts)
+		e.Counterparty, err = operation.guard.payee(ctx, e.PayeeAccounts)
 	}
 	return err
 }
 
-// Decide puts the request of a guarded route to the guard's verifier, which
+// Decide puts a guarded request or tool call to the guard's verifier, which
 // admits it for real: give the guard a scratch ledger. Nothing is forwarded.
 func (e *Explanation) Decide(ctx context.Context, chainHeader, invocation string) (*verifier.Verified, *mandate.Refusal) {
-	attempt := e.request.attempt
+	attempt := e.attempt
 	attempt.ChainHeader, attempt.Invocation = chainHeader, invocation
-	return e.request.route.operation.Decide(ctx, attempt, e.request.reading)
+	return e.operation.Decide(ctx, attempt, e.reading)
 }

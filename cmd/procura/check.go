@@ -31,8 +31,12 @@ the store, so it is safe beside a running gateway. A fault exits with 2.`,
 		}
 		report := struct {
 			Routes   int      `json:"routes"`
+			Tools    int      `json:"tools"`
 			Warnings []string `json:"warnings"`
-		}{len(settings.Routes), settings.Warnings()}
+		}{Routes: len(settings.Routes), Warnings: settings.Warnings()}
+		for _, server := range settings.MCP {
+			report.Tools += len(server.Tools)
+		}
 		if *asJSON {
 			return printJSON(cmd, report)
 		}

@@ -21,13 +21,15 @@ func explainCommand() *cobra.Command {
 		Short: "Show what the gateway reads in a request, and what it would decide",
 		Long: `Show which route a request matches, and the action, payee and amount that the
 gateway reads in it. With --key and --chain, also sign it, and show the decision and
-what a policy sees: OPA's input and Cedar's request.
+what a policy sees: OPA's input and Cedar's request. For an MCP tool, give the
+server's path, --tool, and the call's arguments as --data.
 
 It is a dry run: nothing is forwarded, and the decision is made on an empty ledger,
 so it knows nothing of earlier spending, local revocations or enrolments. A refusal
 exits with 1.`,
 		Example: `  procura explain /payments --data '{"amount":"42.50","currency":"EUR","payee":"water.example"}'
-  procura explain GET /balance --key agent.pem --chain chain.json`,
+  procura explain GET /balance --key agent.pem --chain chain.json
+  procura explain /mcp --tool transfer --data '{"amount_cents":4250,"payee":"water.example"}'`,
 		Args: cobra.RangeArgs(1, 2),
 	}
 	path := configFlag(cmd, gatewayFile)
@@ -35,6 +37,7 @@ exits with 1.`,
 	request.add(cmd)
 	var holder agentFlags
 	holder.addOptional(cmd)
+	tool := cmd.Flags().String("tool", "", "the `name` of a tool of the MCP server at PATH")
 	asJSON := jsonFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -56,6 +59,7 @@ exits with 1.`,
 		}
 		if address != target {
 			r.RequestURI = target
+			r.URL.Path, _, _ = strings.Cut(target, "?")
 		}
 		var signer *agent.Agent
 		if holder.chain != "" {
@@ -63,7 +67,7 @@ exits with 1.`,
 				return err
 			}
 		}
-		run, err := daemon.Explain(cmd.Context(), settings, settings.Log.Logger(cmd.ErrOrStderr(), slog.LevelWarn), r.WithContext(cmd.Context()), signer)
+		run, err := daemon.Explain(cmd.Context(), settings, settings.Log.Logger(cmd.ErrOrStderr(), slog.LevelWarn), r.WithContext(cmd.Context()), *tool, signer)
 		if err != nil {
 			return err
 		}

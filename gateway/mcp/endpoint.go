@@ -190,13 +190,17 @@ func (x *exchange) notify(m *mcpwire.Message) *mcpwire.Fault {
 	return x.forward(x.outgoing(http.MethodPost, m, nil))
 }
 
-func (x *exchange) outgoing(method string, m *mcpwire.Message, t *tool) outgoing {
-	listed := x.headers
-	if t == nil && x.checksOwners || t != nil && t.terms.Owner.Upstream {
-		listed = x.ownerHeaders
+// pass returns the headers that the server gets. t is nil unless a tool is called.
+func (e *endpoint) pass(header http.Header, t *tool) http.Header {
+	if t == nil && e.checksOwners || t != nil && t.terms.Owner.Upstream {
+		return mcpwire.PassHeaders(header, e.ownerHeaders)
 	}
+	return mcpwire.PassHeaders(header, e.headers)
+}
+
+func (x *exchange) outgoing(method string, m *mcpwire.Message, t *tool) outgoing {
 	out := outgoing{session: x.session, message: m}
-	out.Method, out.Header = method, mcpwire.PassHeaders(x.request.Header, listed)
+	out.Method, out.Header = method, x.pass(x.request.Header, t)
 	out.Endless = method == http.MethodGet || m != nil && m.Method == mcpwire.MethodListen
 	out.WithCredentials = x.withCredentials || m == nil || isHousekeeping(m.Method)
 	if m != nil {

@@ -32,15 +32,24 @@ type DryRun struct {
 
 // Explain reads a request as the gateway would. With an agent, it also signs and
 // decides it, on an empty ledger in memory in which the accounts are enrolled.
-// The real store, audit log and upstreams are not touched.
-func Explain(ctx context.Context, c *config.Gateway, logger *slog.Logger, r *http.Request, signer *agent.Agent) (*DryRun, error) {
+// The real store, audit log and upstreams are not touched. With a tool, r has
+// an MCP server's path, and the call's arguments as its body.
+func Explain(ctx context.Context, c *config.Gateway, logger *slog.Logger, r *http.Request, tool string, signer *agent.Agent) (*DryRun, error) {
 	s, err := prepare(c, logger, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer s.closers.close()
 	run := new(DryRun)
-	if run.Explanation, err = s.proxy.Explain(r); err != nil {
+	switch {
+	case tool != "":
+		run.Explanation, err = s.mcp.Explain(r, tool)
+	case s.mcp.Serves(r.URL.Path):
+		return nil, errors.New("an MCP server has this path: name a tool with --tool, and give its arguments with --data")
+	default:
+		run.Explanation, err = s.proxy.Explain(r)
+	}
+	if err != nil {
 		return run.deny(mandate.AsRefusal(err)), nil
 	}
 	if signer == nil || run.Public {
