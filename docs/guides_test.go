@@ -127,7 +127,8 @@ func (r *reader) movePort(text string) string {
 	return parts[1] + r.ports[parts[2]]
 }
 
-// prelude also moves the ports that no guide spells out: those in a file from
+// prelude ends a step's process group once the test lets go of its pipe, even by
+// dying. It also moves the ports that no guide spells out: those in a file from
 // "procura init", and the sandbox's default.
 func (r *reader) prelude() string {
 	var edits string
@@ -135,6 +136,7 @@ func (r *reader) prelude() string {
 		edits += fmt.Sprintf(`s/%s\b/%s/g;`, fixed, r.movePort(fixed))
 	}
 	return fmt.Sprintf(`set -euo pipefail
+(read -r <&3 || kill -KILL 0) &
 procura() {
   if [ "$*" = sandbox ]; then set -- sandbox --listen %s; fi
   %q "$@" || return
@@ -152,18 +154,18 @@ func (r *reader) run(where, script string, want expectation) {
 	s.cmd.Dir, s.cmd.Stdout, s.cmd.Stderr = r.dir, log, log
 	s.cmd.Env = append(os.Environ(), "REPOSITORY="+process.Root(), "LINK="+r.link)
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lifeline, held, err := os.Pipe()
+	must(0, err)
+	defer lifeline.Close()
+	s.cmd.ExtraFiles = []*os.File{lifeline}
 	must(0, s.cmd.Start())
 	go func() {
 		_ = s.cmd.Wait()
 		close(s.ended)
 	}()
 	r.t.Cleanup(func() {
-		select {
-		case <-s.ended:
-		default:
-			_ = syscall.Kill(-s.cmd.Process.Pid, syscall.SIGKILL)
-			<-s.ended
-		}
+		held.Close()
+		<-s.ended
 	})
 
 	for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline); {
