@@ -90,6 +90,11 @@ func isOurs(name string) bool {
 	return httpguts.ValidHeaderFieldName(name) && name != "Content-Type" && !isReserved(name)
 }
 
+// logsIn reports whether the upstream has credentials of any kind. l may be nil.
+func (l *Link) logsIn() bool {
+	return l != nil && (l.login.client != l.client || len(l.login.header) > 0 || l.login.tokens != nil)
+}
+
 func (in *login) setsAuthorization() bool {
 	return in.tokens != nil || in.header["Authorization"] != nil
 }

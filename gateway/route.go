@@ -28,6 +28,10 @@ type Route struct {
 	Idempotency IdempotencyKey `json:"idempotency,omitzero"`
 	// WithCredentials lends the upstream's credentials to whoever calls a public route.
 	WithCredentials bool `json:"with_credentials,omitzero"`
+	// MerchantAPI says that the service knows only the merchant who logs in, and
+	// lets it act for any customer. It then cannot be the one to check the owner of
+	// a call that carries the guard's credentials.
+	MerchantAPI bool `json:"merchant_api,omitzero"`
 	// Refuse makes this a route that only refuses, and is the reason that it gives.
 	Refuse string `json:"refuse,omitzero"`
 	Terms
@@ -73,6 +77,10 @@ func (g *Guard) compileRoute(r Route, upstream *Link) (*route, error) {
 	}
 	if r.WithCredentials && !r.Public {
 		return nil, setting("/with_credentials", "a guarded route always has the upstream's credentials: remove it")
+	}
+	if r.MerchantAPI && r.Owner.Upstream && upstream.logsIn() {
+		return nil, setting("/owner", "the upstream cannot tell who is calling: it knows only the merchant whose credentials are added here, "+
+			"and would act for any customer that a call names. Check the owner here, with enrolment or claim")
 	}
 	if compiled.idempotency, err = r.Idempotency.compile(r); err != nil {
 		return nil, err

@@ -21,6 +21,8 @@ routes:
     payee: {account: /merchantAccount}
     # Link each approval to its holder's shopper reference with "procura enrol".
     owner: {account: /shopperReference, check: enrolment}
+    # Your key can charge any shopper, so Adyen cannot be left to check the owner.
+    merchant_api: true
     require:
       - {at: /merchantAccount, is: present}
       - {at: /splits, is: absent, reason: "it can pay several payees, and an invocation names one"}

@@ -108,7 +108,7 @@ func merge(preset, base gateway.Route) gateway.Route {
 	route := base
 	route.Match, route.Body, route.Namespace, route.Query = preset.Match, preset.Body, preset.Namespace, preset.Query
 	route.Action, route.Idempotency = cmp.Or(base.Action, preset.Action), cmp.Or(base.Idempotency, preset.Idempotency)
-	route.Amount, route.Payee = preset.Amount, preset.Payee
+	route.Amount, route.Payee, route.MerchantAPI = preset.Amount, preset.Payee, base.MerchantAPI || preset.MerchantAPI
 	route.Payee.Fixed = base.Payee.Fixed
 	if base.Owner.Check != "" {
 		route.Owner.Account = cmp.Or(base.Owner.Account, preset.Owner.Account)

@@ -23,6 +23,8 @@ routes:
     payee: {account: "/transfer_data[destination]"}
     # Link each approval to its holder's customer id with "procura enrol".
     owner: {account: /customer, check: enrolment}
+    # Your key can charge any customer, so Stripe cannot be left to check the owner.
+    merchant_api: true
     require:
       - {at: /confirm, in: ["true"], reason: an intent that is confirmed later can be changed first}
       - {at: /setup_future_usage, is: absent, reason: later charges could outlive the mandate and its limits}
@@ -70,6 +72,7 @@ routes:
     payee: {account: /destination}
     # A transfer draws on your own balance: "procura enrol --account platform".
     owner: {account: "fixed:platform", check: enrolment}
+    merchant_api: true
     require:
       - {at: /destination, is: present}
     fields: [/description, /metadata, /source_type, /transfer_group]

@@ -194,3 +194,31 @@ func FuzzRoutes(f *testing.F) {
 		}
 	})
 }
+
+func TestWhoMayBeLeftToCheckTheOwner(t *testing.T) {
+	const (
+		key       = ", credentials: {headers: {X-API-Key: s3cret}}"
+		bearer    = ", credentials: {headers: {Authorization: s3cret}}"
+		oauth     = ", credentials: {oauth: {token_url: https://l.example, client_id: a, secret: s3cret}}"
+		assertion = ", assertion: {key: test-pid.pem}"
+		merchant  = "it knows only the merchant"
+	)
+	dir := newFolder(t)
+	for _, c := range []struct{ preset, settings, fault string }{
+		{"stripe", "", ""},
+		{"adyen", "", ""},
+		{"adyen", key, merchant},
+		{"adyen", key + assertion, merchant},
+		{"stripe", bearer + assertion, merchant},
+		{"stripe", oauth + assertion, merchant},
+		{"berlin-group", key, ""},
+		{"berlin-group", bearer + assertion, ""},
+		{"berlin-group", bearer, "give it an assertion"},
+		{"berlin-group", oauth, "give it an assertion"},
+	} {
+		_, err := dir.check(t, strings.NewReplacer("stripe", c.preset, upstream, upstream+c.settings).Replace(valid))
+		if (err == nil) != (c.fault == "") || err != nil && !strings.Contains(err.Error(), c.fault) {
+			t.Errorf("%s%s: got %v, want %q", c.preset, c.settings, err, c.fault)
+		}
+	}
+}

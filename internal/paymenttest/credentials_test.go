@@ -131,7 +131,7 @@ func TestAPresetInShadowLendsNothing(t *testing.T) {
 	r, bank := newRig(t), startAPI(t, ok)
 	must(keys.Create(filepath.Join(r.dir, "assertion.pem")))
 	r.start(fmt.Sprintf("upstreams:\n  api: {url: %q, credentials: %s, assertion: {key: assertion.pem}}\npayees: {water.example: acct_W}\n"+
-		"routes: [{preset: stripe, upstream: api, owner: upstream, shadow: true}]\n", bank.URL, bearer))
+		"routes: [{preset: stripe, upstream: api, owner: none, shadow: true}]\n", bank.URL, bearer))
 	c := providers()["stripe intents"].good()
 	c.header = map[string]string{"Authorization": "Bearer the-callers", "Idempotency-Key": "the-callers"}
 	r.send(r.approve("EUR", 1000_00), c).answered(http.StatusOK)
