@@ -97,13 +97,15 @@ func TestFaultsInAPayeeFile(t *testing.T) {
 		wantError(t, err, "list.csv:5: "+want)
 	}
 	for text, want := range map[string]string{
-		" \n":                            "empty",
-		"PK\x03\x04":                     "save the sheet as CSV",
-		"Water,water.example,7\n":        "no table was found",
-		"Gas Company,7\n" + rows:         "list.csv:1: the counterparty must be",
-		"gas.example,\n" + rows:          "list.csv:1: the account is missing",
-		"gas.example;7\n" + rows:         "list.csv:2:",
-		"Water,water.example,7\n" + rows: "list.csv:1:",
+		" \n":                               "empty",
+		"Payees\ncounterparty,account\n,\n": "list.csv:2: there is no row under the header",
+		"Payees\nacme.example,7\n" + clean:  "list.csv:2: this row comes before the header on line 3",
+		"PK\x03\x04":                        "save the sheet as CSV",
+		"Water,water.example,7\n":           "no table was found",
+		"Gas Company,7\n" + rows:            "list.csv:1: the counterparty must be",
+		"gas.example,\n" + rows:             "list.csv:1: the account is missing",
+		"gas.example;7\n" + rows:            "list.csv:2:",
+		"Water,water.example,7\n" + rows:    "list.csv:1:",
 	} {
 		_, err := directory.ReadPayees(file(t, text))
 		wantError(t, err, want)
@@ -171,6 +173,8 @@ func TestOwners(t *testing.T) {
 	wantError(t, err, "tax_id")
 
 	for text, want := range map[string]string{
+		"issuer,id,account\r\n":                "list.csv:1: there is no row under the header",
+		"i,7,8\nissuer,id,account\nj,7,8\n":    "list.csv:1: this row comes before the header on line 2",
 		"id,account\n7,a\n":                    "list.csv:2: the issuer is missing",
 		"issuer,id,account\ni,9.99E+13,a\n":    "list.csv:2: the id 9.99E+13 was rewritten",
 		"issuer,id,account\ni,,a\n":            "list.csv:2: the id is missing",

@@ -67,6 +67,9 @@ func ReadOwners(path string, claim Claim, issuer string) (*Owners, error) {
 			{titles: []string{strings.Map(titleLetter, claim.String()), "identifier", "id"}},
 			accountColumn,
 		},
+		isRow: func(cells []string) bool {
+			return strings.ContainsAny(cells[1], digits) && strings.ContainsAny(cells[2], digits)
+		},
 		expected: "it needs a header with the columns id and account, and issuer unless that is set for the whole file",
 	}
 	o := &Owners{claim: claim}

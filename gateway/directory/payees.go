@@ -22,6 +22,10 @@ var accountColumn = column{titles: []string{"account", "iban", "accountnumber", 
 var payeeLayout = layout{
 	columns: []column{{titles: []string{"counterparty", "host", "hostname", "domain", "payee"}}, accountColumn},
 	guess:   guessPayeeColumns,
+	isRow: func(cells []string) bool {
+		_, err := readHost(cells[0])
+		return err == nil && cells[1] != ""
+	},
 	expected: "it needs the columns counterparty and account, as in the row water.example,DE66999999990000000002, " +
 		"and with more columns a header that names those two",
 }

@@ -19,6 +19,7 @@ const (
 	maxTitleLines = 100
 	maxTitleBytes = 256 << 10
 	separators    = ",;\t|"
+	digits        = "0123456789"
 )
 
 // A column is known by any of its titles, the most exact first.
@@ -32,6 +33,8 @@ type layout struct {
 	columns []column
 	// guess, if set, returns the columns' places in a first row that is not a header.
 	guess func(cells []string) []int
+	// isRow tells a row from a title by its cells, in the columns' order.
+	isRow func(cells []string) bool
 	// expected ends the sentence "no table was found: ...".
 	expected string
 }
@@ -72,10 +75,42 @@ func (l layout) read(path string, row func(line int, cells []string) error) erro
 	case s == nil:
 		return fmt.Errorf("%s: no table was found: %s", path, l.expected)
 	}
-	if line, err := s.each(row); err != nil {
+	if line := s.rowAmong(data[:len(data)-len(s.rows)]); line > 0 {
+		return fmt.Errorf("%s:%d: this row comes before the header on line %d; move the header to the top", path, line, s.skipped+1)
+	}
+	empty := true
+	if line, err := s.each(func(line int, cells []string) error { empty = false; return row(line, cells) }); err != nil {
 		return fmt.Errorf("%s:%d: %w", path, line, err)
 	}
+	if empty {
+		// An export that failed looks like this, and would refuse every call.
+		return fmt.Errorf("%s:%d: there is no row under the header; list at least one account", path, s.skipped+1)
+	}
 	return nil
+}
+
+// rowAmong returns the line of a row that would be lost among the titles, or 0.
+// Sorting a sheet together with its header puts rows there.
+func (s *sheet) rowAmong(titles []byte) int {
+	picked, number := make([]string, len(s.places)), 0
+	for line := range bytes.Lines(titles) {
+		number++
+		if cells, err := newReader(line, s.separator).Read(); err == nil && !isComment(cells) {
+			if s.pick(picked, cells); s.isRow(picked) {
+				return number
+			}
+		}
+	}
+	return 0
+}
+
+// pick puts a row's cells in the columns' order.
+func (s *sheet) pick(picked, cells []string) {
+	for i, place := range s.places {
+		if picked[i] = ""; place >= 0 && place < len(cells) {
+			picked[i] = plain(cells[place])
+		}
+	}
 }
 
 // find starts the table at the first line in which locate finds the columns.
@@ -149,12 +184,7 @@ func (s *sheet) each(row func(line int, cells []string) error) (int, error) {
 		if len(cells) == 0 || isComment(cells) || line <= s.doubtful && isTitle(cells) {
 			continue
 		}
-		for i, place := range s.places {
-			if picked[i] = ""; place >= 0 && place < len(cells) {
-				picked[i] = plain(cells[place])
-			}
-		}
-		switch {
+		switch s.pick(picked, cells); {
 		case len(cells) > s.width:
 			return line, fmt.Errorf("this row has %d cells and the first has %d; put quotes around a cell that has a %q, and give each account a row", len(cells), s.width, s.separator)
 		case s.isHeader(cells, picked):
@@ -170,7 +200,7 @@ func (s *sheet) each(row func(line int, cells []string) error) (int, error) {
 // column spares nearly every row the full test.
 func (s *sheet) isHeader(cells, picked []string) bool {
 	last := picked[len(picked)-1]
-	return !strings.ContainsAny(last, "0123456789") && slices.Equal(s.header(cells), s.places)
+	return !strings.ContainsAny(last, digits) && slices.Equal(s.header(cells), s.places)
 }
 
 func isTitle(cells []string) bool {
