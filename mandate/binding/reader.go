@@ -87,7 +87,7 @@ func (r *Reader) checkSyntax(c *call) error {
 	return r.checkShadows(c)
 }
 
-// checkShadows refuses a second copy of a value in the query or the form. Many
+// checkShadows refuses a second copy of a value in the query or the body. Many
 // frameworks merge the query with the body, and they differ on which one wins.
 func (r *Reader) checkShadows(c *call) error {
 	for _, s := range r.sources {
@@ -95,10 +95,10 @@ func (r *Reader) checkShadows(c *call) error {
 		switch {
 		case s.in == inBody && r.format != XML:
 			other = c.query.root
-		case s.in == inQuery && r.format == Form:
+		case s.in == inQuery && r.format != XML:
 			other = c.body.root
 		}
-		if other == nil {
+		if !other.Is(jsontree.Object) {
 			continue
 		}
 		for _, field := range other.Children {

@@ -213,3 +213,14 @@ func TestAToolCannotBeReadAsAForm(t *testing.T) {
 	_, err := formReader.Read(must(binding.ReadTool([]byte(`{"amount":"1"}`))), nil)
 	wantRefusal(t, err, mandate.UnsupportedMediaType, "form")
 }
+
+func TestAJSONBodyCannotReplaceAValueInTheQuery(t *testing.T) {
+	r := compile(`"amount":{"value":"query:cents","unit":"minor","currency":"EUR"},"payee":"none","owner":{"account":"query:from","check":"enrolment"}`)
+	const query = "cents=1&from=mine"
+	runVariants(t, r, `{"note":"x"}`, []variant{
+		{query: query, want: "1 EUR from mine"},
+		{old: `"x"`, new: `{"cents":900}`, query: query, want: "1 EUR from mine"},
+		{old: `"note"`, new: `"cents"`, query: query, code: malformed, want: `"cents" could replace query:cents`},
+		{old: `"note"`, new: `"From"`, query: query, code: malformed, want: `"From" could replace query:from`},
+	})
+}
