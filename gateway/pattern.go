@@ -68,3 +68,19 @@ func (p pattern) values(segments []string) []string {
 	}
 	return values
 }
+
+// respell writes a matching path as the route does, with its parameters' values
+// escaped in one way. Otherwise a caller could spell its way past a policy.
+func (p pattern) respell(path string, values []string) string {
+	spelled := make([]byte, 0, 128)
+	for segment := range strings.SplitSeq(p.path[1:], "/") {
+		if strings.HasPrefix(segment, "{") {
+			segment, values = url.PathEscape(values[0]), values[1:]
+		}
+		spelled = append(append(spelled, '/'), segment...)
+	}
+	if string(spelled) == path {
+		return path
+	}
+	return string(spelled)
+}

@@ -71,6 +71,7 @@ func (q *request) readRoute(r *http.Request, routes *router) error {
 	if q.route.refusal != "" {
 		return mandate.NoRoute.Refuse("%s", q.route.refusal)
 	}
+	q.attempt.Path = q.route.pattern.respell(q.attempt.Path, q.attempt.PathParams)
 	return nil
 }
 

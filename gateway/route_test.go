@@ -8,6 +8,7 @@ import (
 
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/mandate/binding"
+	"github.com/procura/procura/verifier"
 )
 
 func TestFaultyRoutesFailAtStart(t *testing.T) {
@@ -64,5 +65,21 @@ func TestPathParametersCannotTurnAGuardedPathIntoAPublicOne(t *testing.T) {
 	for target, status := range map[string]int{"/docs/secret;x": 404, "/docs/%73ecret;/": 404, "/docs/;x": 404, "/docs/open;x": 200} {
 		b.do(call{method: "GET", target: target}).want(status, map[int]string{404: "no_route"}[status])
 	}
+	b.wantCalls(1)
+}
+
+func TestAPolicySeesOneSpellingOfAPath(t *testing.T) {
+	policy := policyFunc(func(call *verifier.Verified) error {
+		if _, path := call.HTTP(); path == "/Accounts/frozen/balance" {
+			return verifier.ErrDenied
+		}
+		return nil
+	})
+	b := newBank(t, setup{routes: []gateway.Route{readRoute("GET /Accounts/{id}/balance")}, verifier: func(c *verifier.Config) { c.Policy = policy }})
+	agent := b.Approve()
+	for _, target := range []string{"/Accounts/frozen/balance", "/accounts/frozen/BALANCE/", "/%41ccounts/fr%6fzen/balance?a=1"} {
+		b.do(read(agent, "GET", target)).want(403, "policy_denied")
+	}
+	b.do(read(agent, "GET", "/accounts/open/balance")).want(200, "")
 	b.wantCalls(1)
 }

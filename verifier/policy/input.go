@@ -62,7 +62,8 @@ type Principal struct {
 	*LegalPerson
 }
 
-// A Request is an HTTP call's method and path, spelled as they were sent.
+// A Request is an HTTP call's method and path. A gateway spells the path as its
+// route does, whatever the caller sent.
 type Request struct {
 	Method string `json:"method"`
 	Path   string `json:"path"`
