@@ -142,6 +142,9 @@ func cedarContext(in *Input) cedar.Record {
 	if e := in.Root.EMandate; e != nil {
 		context["emandate"] = e.record()
 	}
+	if in.Constraints != nil {
+		context["constraints"] = constraintKinds(in.Constraints)
+	}
 	if r := in.Request; r != nil {
 		context["request"] = cedar.NewRecord(cedar.RecordMap{"method": cedar.String(r.Method), "path": cedar.String(r.Path)})
 	}

@@ -72,3 +72,27 @@ func setString(record cedar.RecordMap, name cedar.String, value string) {
 		record[name] = cedar.String(value)
 	}
 }
+
+// Constraints are those of one mandate. They have been enforced already, and are
+// shown so that a service can insist on some.
+type Constraints struct {
+	Depth     int    `json:"depth"`
+	MandateID string `json:"mandate_id"`
+	mandate.Constraints
+}
+
+// constraintKinds names the members that some mandate has. Cedar cannot search a
+// chain, so it is given the answer.
+func constraintKinds(chain []Constraints) cedar.Set {
+	var kinds []string
+	for _, c := range chain {
+		for kind, set := range map[string]bool{
+			"audiences": c.Audiences != nil, "uses": c.Uses != nil, "periods": c.Periods != nil, "arguments": c.Arguments != nil,
+		} {
+			if set {
+				kinds = append(kinds, kind)
+			}
+		}
+	}
+	return stringSet(kinds)
+}

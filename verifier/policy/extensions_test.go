@@ -23,12 +23,14 @@ func TestALegalPersonsEMandate(t *testing.T) {
 		"representative":{"id":%[3]q,"id_basis":"holder_key","claims":{"given_name":"Maria"}}}`, testworld.Company, w.Server.URL, person))
 	wantJSON(t, in.Root, fmt.Sprintf(`{"type":"eudi_pid","mandate_id":"root-mandate",
 		"emandate":{"type":"urn:eudi:sca:emandate:1","credential":"sca","sca_issuer":%q,"sca_holder_binding":"cnf"}}`, w.Server.URL))
+	wantJSON(t, in.Constraints, `[{"depth":0,"mandate_id":"root-mandate","uses":5}]`)
 
 	for condition, allowed := range map[string]bool{
 		`principal in Plenipo::LegalPerson::"ITRI.12345678901" && context.principal_type == "legal_person"`: true,
 		`Plenipo::LegalPerson::"ITRI.12345678901".representative.claims.given_name == "Maria"`:              true,
 		`context.emandate.credential == "sca" && context.min_residual == 260`:                               true,
-		`principal in Plenipo::Person::"` + person + `"`:                                                    false,
+		`context.constraints == ["uses"]`:                true,
+		`principal in Plenipo::Person::"` + person + `"`: false,
 	} {
 		rules := must(policy.ParseCedar("p.cedar", []byte("permit (principal, action, resource) when { "+condition+" };")))
 		if err := rules.Allow(t.Context(), call); (err == nil) != allowed {

@@ -27,6 +27,7 @@ type Input struct {
 	Amount       *mandate.Amount `json:"amount"`
 	Request      *Request        `json:"request"`
 	Limits       []Limit         `json:"limits"`
+	Constraints  []Constraints   `json:"constraints,omitzero"`
 	Invocation   Invocation      `json:"invocation"`
 	Time         Time            `json:"time"`
 }
@@ -123,6 +124,9 @@ func NewInput(call *verifier.Verified) *Input {
 		in.Chain.Expires = min(in.Chain.Expires, m.Expires)
 		if m.Limits != nil {
 			in.Limits = append(in.Limits, newLimit(m, balances))
+		}
+		if m.Constraints != nil {
+			in.Constraints = append(in.Constraints, Constraints{m.Depth, m.ID, *m.Constraints})
 		}
 	}
 	return in
