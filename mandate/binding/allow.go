@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/procura/procura/internal/jsontree"
 	"github.com/procura/procura/mandate"
 )
@@ -14,6 +16,35 @@ import (
 type allowed struct {
 	everything bool
 	children   map[string]*allowed
+}
+
+// readElements returns the names of the XML elements whose text a mapping reads.
+func (c *compiler) readElements() (names []string) {
+	for _, s := range c.values {
+		if c.format != XML || s.in != inBody {
+			continue
+		}
+		for _, step := range slices.Backward(s.steps) {
+			if step != each && !isAttribute(step) {
+				names = append(names, step)
+				break
+			}
+		}
+	}
+	return names
+}
+
+// hidden returns the pointer of an element with one of the names, at any depth
+// under node. Much XML code searches by name alone, and would take it for the one
+// that was checked.
+func hidden(node *jsontree.Node, names []string) (pointer string, found bool) {
+	for i := range node.Children {
+		child := &node.Children[i]
+		if pointer, found = hidden(child, names); found || slices.ContainsFunc(names, func(name string) bool { return alike(child.Name, name, XML) }) {
+			return string(jsontext.Pointer("").AppendToken(child.Name)) + pointer, true
+		}
+	}
+	return "", false
 }
 
 func (c *compiler) fields(pointers []string) *allowed {
@@ -69,9 +100,12 @@ func (a *allowed) add(steps []string, format Format) {
 }
 
 // stranger returns the pointer of the first field under node that is not allowed.
-func (a *allowed) stranger(node *jsontree.Node, format Format) (pointer string, found bool) {
-	if a.everything || node == nil {
+func (a *allowed) stranger(node *jsontree.Node, format Format, readElements []string) (pointer string, found bool) {
+	switch {
+	case node == nil, a.everything && format != XML:
 		return "", false
+	case a.everything:
+		return hidden(node, readElements)
 	}
 	for i := range node.Children {
 		child := &node.Children[i]
@@ -93,7 +127,7 @@ func (a *allowed) stranger(node *jsontree.Node, format Format) (pointer string, 
 		if next == nil {
 			return stepTo(node, i), true
 		}
-		if rest, found := next.stranger(child, format); found {
+		if rest, found := next.stranger(child, format, readElements); found {
 			return stepTo(node, i) + rest, true
 		}
 	}
@@ -114,7 +148,7 @@ func (a *allowed) group(field string) *allowed {
 
 func (r *Reader) checkAllowed(c *call) error {
 	if r.fields != nil {
-		if pointer, found := r.fields.stranger(c.body.root, r.format); found {
+		if pointer, found := r.fields.stranger(c.body.root, r.format, r.readElements); found {
 			return mandate.RequestUnmapped.Refuse("the field %.128q is not allowed here", pointer)
 		}
 	}

@@ -41,7 +41,7 @@ func (m Mapping) Compile(pathParams []string) (*Reader, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	r.sources = c.sources
+	r.sources, r.readElements = c.sources, c.readElements()
 	r.needsCleanQuery = c.format == Form || r.query != nil || r.reads(inQuery)
 	return r, nil
 }

@@ -21,6 +21,7 @@ type Reader struct {
 	query     []string
 
 	sources         []source
+	readElements    []string
 	needsCleanQuery bool
 }
 

@@ -71,3 +71,14 @@ func TestXMLAllowList(t *testing.T) {
 		{old: "<Hdr>", new: `<Hdr xmlns="urn:x">`, code: unmapped, want: "/D/Hdr"},
 	})
 }
+
+func TestAnAllowedElementCannotHideOneThatIsRead(t *testing.T) {
+	r := compile(`"body":"xml","amount":{"value":"/Pay/Amt","unit":"decimal","currency":"/Pay/Amt/@Ccy"},"payee":{"account":"/Pay/To/IBAN"},"owner":"none",` +
+		`"fields":["/Pay/Note","/Pay/From/IBAN"]`)
+	good := `<Pay><Note><Line>x</Line></Note><From><IBAN>` + maria + `</IBAN></From><Amt Ccy="EUR">1</Amt><To><IBAN>` + water + `</IBAN></To></Pay>`
+	runVariants(t, r, good, []variant{
+		{want: "100 EUR to " + water},
+		{old: ">x<", new: `><Amt Ccy="EUR">900</Amt><`, code: unmapped, want: "/Pay/Note/Line/Amt"},
+		{old: ">x<", new: `><To xmlns="other"><iban>` + maria + `</iban></To><`, code: unmapped, want: "/Pay/Note/Line/To/iban"},
+	})
+}
