@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"slices"
@@ -25,6 +26,9 @@ type OutcomeRule struct {
 	Accepted bool `json:"accepted,omitzero"`
 	// Reference points to the service's own id for the call.
 	Reference string `json:"reference,omitzero"`
+	// Conceal overwrites the text At with asterisks, wherever the answer has it. It
+	// is for a secret with which the caller could still complete a released payment.
+	Conceal bool `json:"conceal,omitzero"`
 }
 
 // Statuses are HTTP status codes. In a file, one needs no list around it, and
@@ -88,6 +92,8 @@ func (r *outcomeRule) compile() (err error) {
 		return setting("/in", "must list one or more values, and needs at to say where they are")
 	case r.Accepted && r.Is != ledger.OutcomeUnknown:
 		return setting("/accepted", "goes only with is: unknown")
+	case r.Conceal && r.At == "":
+		return setting("/conceal", "needs at, to say what to conceal")
 	}
 	if r.At != "" {
 		if r.at, err = binding.ParsePointer(r.At); err != nil {
@@ -116,7 +122,8 @@ func (rules outcomeRules) needBody(status int) bool {
 const maxReferenceBytes = 200
 
 // Judge applies the operation's outcome rules to an answer, and reports whether
-// one decided. body is nil if it could not be had whole.
+// one decided. body is nil if it could not be had whole. A rule that conceals
+// changes it in place.
 func (o *Operation) Judge(status int, body []byte) (ledger.Result, bool) {
 	var response *binding.Response
 	if o.outcomes.needBody(status) {
@@ -139,6 +146,9 @@ func (o *Operation) Judge(status int, body []byte) (ledger.Result, bool) {
 			if !found || rule.In != nil && !slices.Contains(rule.In, value) {
 				continue
 			}
+			if rule.Conceal && !o.shadow && !conceal(body, rule.at, value) {
+				return unreadable, true
+			}
 		}
 		result := ledger.Result{Outcome: rule.Is, Status: status, Reason: "rule", Accepted: rule.Accepted}
 		if rule.Reference != "" && response != nil {
@@ -148,6 +158,22 @@ func (o *Operation) Judge(status int, body []byte) (ledger.Result, bool) {
 		return result, true
 	}
 	return ledger.Result{}, false
+}
+
+// conceal keeps the body's length, and reports whether the secret is gone. It is
+// not if the service wrote it with escapes.
+func conceal(body []byte, at binding.Pointer, secret string) bool {
+	mask := strings.Repeat("*", len(secret))
+	concealed := bytes.ReplaceAll(body, []byte(secret), []byte(mask))
+	response, err := binding.ReadResponse(concealed)
+	if err != nil {
+		return false
+	}
+	if left, _, _ := response.Text(at); left != mask {
+		return false
+	}
+	copy(body, concealed)
+	return true
 }
 
 // StatedOutcome reads a service's own word on what became of a call.

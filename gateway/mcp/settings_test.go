@@ -32,6 +32,7 @@ func TestFaultsInSettingsAreLocated(t *testing.T) {
 		at + "tools: {a/b: {" + pay + "}}}":                                                                      "/mcp/0/tools/a~1b/owner",
 		at + "tools: {a: null}}":                                                                                 "/mcp/0/tools/a/action",
 		at + "tools: {a: {" + pay + ", owner: none, outcome: [{status: 200, is: executed}]}}}":                   "/mcp/0/tools/a/outcome/0/status",
+		at + "tools: {a: {" + pay + ", owner: none, outcome: [{at: /a, is: unknown, conceal: true}]}}}":          "/mcp/0/tools/a/outcome/0/conceal",
 		at + "tools: {}}":                                                             "/mcp/0/tools",
 		at + "public_methods: [ping, Tools/call]}":                                    "/mcp/0/public_methods/1",
 		at + `public_methods: ["*"]}`:                                                 "/mcp/0/public_methods/0",

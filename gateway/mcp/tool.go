@@ -71,6 +71,9 @@ func newTool(guard *gateway.Guard, name string, rules Rules, target gateway.Targ
 		if len(rule.Status) > 0 {
 			return nil, setting("/outcome/"+strconv.Itoa(i)+"/status", "a tool's result has no status: point into it with at, as in /structuredContent/state")
 		}
+		if rule.Conceal {
+			return nil, setting("/outcome/"+strconv.Itoa(i)+"/conceal", "only a route's answers can have a value concealed: remove it")
+		}
 		for _, pointer := range []string{rule.At, rule.Reference} {
 			for first := range jsontext.Pointer(pointer).Tokens() {
 				t.judged = append(t.judged, first)

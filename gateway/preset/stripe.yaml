@@ -63,6 +63,8 @@ routes:
       - &unclear {status: 2xx, is: unknown, reference: /id}
       # The key has been seen before, so the call may have run.
       - &duplicate {status: [400, 404], at: /error/type, in: [idempotency_error], is: unknown}
+      # A declined intent stays open, and its secret can confirm it at Stripe directly.
+      - {status: [400, 402], at: /error/payment_intent/client_secret, is: not-executed, conceal: true}
 
   - match: POST /v1/transfers
     upstream: api

@@ -209,3 +209,24 @@ func TestMoneyNeedsATotal(t *testing.T) {
 	b.send(a, b.good()).refused(mandate.RootPolicy, "limits.total")
 	b.mock.wantCalls(0)
 }
+
+func TestAReleasedIntentCannotBeConfirmedElsewhere(t *testing.T) {
+	b := providers()["stripe intents"].start(newRig(t), "owner: {check: enrolment}")
+	decline := func(secret string) string {
+		return `{"error":{"type":"card_error","payment_intent":{"id":"pi_1","client_secret":"` + secret + `","url":"/pay?s=` + secret + `"}}}`
+	}
+	for _, c := range []struct {
+		sent, shown string
+		spent       int64
+	}{
+		{"pi_1_secret_2", "*************", 0},
+		{`pi_1\u005fsecret_2`, `pi_1\u005fsecret_2`, 42_50},
+	} {
+		a := b.agent()
+		b.mock.answerOnce(answer{http.StatusPaymentRequired, decline(c.sent)})
+		if got := b.send(a, b.good()).answered(http.StatusPaymentRequired); got.body != decline(c.shown) {
+			t.Errorf("the agent got %s", got.body)
+		}
+		b.wantSpent(a, c.spent)
+	}
+}
