@@ -142,11 +142,11 @@ func TestWarnings(t *testing.T) {
 	}{
 		{nil, ""},
 		{[]string{inline, noPayees, entry, entry + ", payee: {fixed: shop.example}"}, ""},
-		{[]string{upstream, upstream + `, credentials: {headers: {Authorization: "Bearer ${PROCURA_TEST_KEY}"}}, assertion: {key: test-pid.pem}`}, ""},
+		{[]string{"stripe", "berlin-group", upstream, upstream + `, credentials: {headers: {Authorization: "Bearer ${PROCURA_TEST_KEY}"}}, assertion: {key: test-pid.pem}`}, ""},
 		{[]string{"DE66", "DE67"}, ":5: payees: the IBAN on line 7 of this file has wrong check digits"},
 		{[]string{entry, "owner: none"}, ":10: routes[0].owner: anyone with a trusted PID"},
 		{[]string{"public: true", "public: true\n    with_credentials: true"}, ":14: routes[1].with_credentials: anyone may act"},
-		{[]string{upstream, "http://core.example, credentials: {headers: {Key: x}}"}, ":4: upstreams.api.url: the credentials would cross"},
+		{[]string{"stripe", "berlin-group", upstream, "http://core.example, credentials: {headers: {Key: x}}"}, ":4: upstreams.api.url: the credentials would cross"},
 	} {
 		settings, err := dir.check(t, strings.NewReplacer(c.edits...).Replace(valid))
 		if err != nil {
