@@ -34,8 +34,9 @@ type step struct {
 
 // steps lists the checks in the order in which the verifier makes them. A code
 // that several of them can give counts as the earliest, so that no check is ever
-// shown as passed without having been made.
-func steps(mandates int, pays bool) []step {
+// shown as passed without having been made. Most mandates have no constraints, so
+// their checks are listed only if they refused the call.
+func steps(mandates int, pays bool, refused mandate.Code) []step {
 	var list []step
 	authentic := false
 	add := func(name string, at *int, codes ...mandate.Code) {
@@ -65,11 +66,19 @@ func steps(mandates int, pays bool) []step {
 			add("Payment limit"+whose, &depth, mandate.CurrencyMismatch, mandate.LimitPerOperation)
 		}
 	}
+	if refused == mandate.ArgumentNotPermitted {
+		add("Arguments", nil, refused)
+	}
 	add("Still in force", nil, mandate.PIDRevoked, mandate.Revoked, mandate.AttestationRevoked, mandate.StatusUntrusted, mandate.StatusUnavailable)
 	add("Own account", nil, mandate.AccountNotOwned)
 	add("First use", nil, mandate.Replay)
 	if pays {
 		add("Not yet paid", nil, mandate.IdempotencyInProgress, mandate.IdempotencyUnresolved, mandate.AlreadyExecuted, mandate.IdempotencyConflict)
+	}
+	if refused == mandate.LimitUses || refused == mandate.LimitPeriod {
+		add("Uses and periods", nil, refused)
+	}
+	if pays {
 		add("Total", nil, mandate.LimitTotal)
 	}
 	add("Recorded", nil, mandate.AuditUnavailable)
@@ -79,10 +88,10 @@ func steps(mandates int, pays bool) []step {
 // checksOf reads from a refusal, or from the lack of one, how far a call came. It
 // returns no checks for a refusal that does not say.
 func checksOf(refusal *mandate.Refusal, mandates int, pays bool) (checks []Check, audited bool) {
-	list := steps(mandates, pays)
+	list := steps(mandates, pays, "")
 	stop, audited := len(list), true
 	if refusal != nil {
-		list = withConstraint(list, refusal.Code)
+		list = steps(mandates, pays, refusal.Code)
 		stop = slices.IndexFunc(list, func(s step) bool {
 			return slices.Contains(s.codes, refusal.Code) && (s.at == nil || *s.at == refusal.At || refusal.Code == mandate.InvocationMismatch)
 		})

@@ -2,7 +2,6 @@ package world
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/mandate"
@@ -63,19 +62,4 @@ func (v *Visit) RevokeRole() error {
 	}
 	v.Say("%s leaves the firm, and the register revokes her role.", Person)
 	return nil
-}
-
-// withConstraint adds the check of the constraint that refused a call. Most
-// mandates have none, so it is not shown otherwise.
-func withConstraint(list []step, code mandate.Code) []step {
-	name, before := "Uses and periods", []string{"Total", "Recorded"}
-	switch code {
-	case mandate.LimitUses, mandate.LimitPeriod:
-	case mandate.ArgumentNotPermitted:
-		name, before = "Arguments", []string{"Still in force"}
-	default:
-		return list
-	}
-	at := slices.IndexFunc(list, func(s step) bool { return slices.Contains(before, s.name) })
-	return slices.Insert(list, at, step{name: name, codes: []mandate.Code{code}, authentic: true})
 }
