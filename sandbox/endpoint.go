@@ -91,14 +91,24 @@ func tool[In any](s *Sandbox, server *mcp.Server, t *mcp.Tool, run func(context.
 // agentTool adds a tool that acts for the agent of an earlier request.
 func agentTool[In interface{ secret() string }](s *Sandbox, server *mcp.Server, t *mcp.Tool, run func(context.Context, *guest, In) (*mcp.CallToolResult, error)) {
 	tool(s, server, t, func(ctx context.Context, in In) (*mcp.CallToolResult, error) {
-		g, missing := s.guests.find(connected, callerOf(ctx).session), errNoVisit
-		if in.secret() != "" {
-			g, missing = s.guests.find(assisting, in.secret()), errSecret
+		g, err := s.held(ctx, in.secret())
+		if err != nil {
+			return nil, err
 		}
-		if g == nil {
-			return nil, missing
-		}
-		s.guests.bind(g, connected, callerOf(ctx).session)
 		return run(ctx, g, in)
 	})
+}
+
+// held returns the guest of an agent's secret, or else of the caller's session.
+func (s *Sandbox) held(ctx context.Context, secret string) (*guest, error) {
+	session := callerOf(ctx).session
+	g, missing := s.guests.find(connected, session), errNoVisit
+	if secret != "" {
+		g, missing = s.guests.find(assisting, secret), errSecret
+	}
+	if g == nil {
+		return nil, missing
+	}
+	s.guests.bind(g, connected, session)
+	return g, nil
 }

@@ -106,6 +106,9 @@ func TestCodeOnlyWatches(t *testing.T) {
 	s.post(asked.WalletLink+"/approve", nil).expect(200)
 	a.call("transfer", transfer(bank.Lumen, 84_30), false, "")
 
+	other.call("mandate_status", arguments{"demo_code": strings.ToLower(asked.Code)}, false, "Left: 215.70 EUR")
+	other.call("transfer", transfer(bank.Lumen, 1), true, "no mandate")
+	other.call("revoke_mandate", nil, true, "no mandate")
 	other.call("revoke_mandate", arguments{"agent_secret": asked.Code}, true, "unknown")
 	s.post("/wallet/"+asked.Code+"/revoke", nil).expect(404)
 	s.get("/play/" + asked.Code + "/agent.pem").expect(404)

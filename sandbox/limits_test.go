@@ -122,3 +122,14 @@ func TestPublicURL(t *testing.T) {
 		}
 	}
 }
+
+func TestGuessesOverMCPAreRationed(t *testing.T) {
+	s := newSite(t, Options{Public: true})
+	a := s.connect()
+	code := a.request("Bills").Code
+	for range allowances[wrongCodes].burst {
+		a.call("mandate_status", arguments{"demo_code": "ZZZZZZ"}, true, "six letters and digits")
+	}
+	a.call("mandate_status", arguments{"demo_code": code}, true, "many codes")
+	a.call("mandate_status", nil, false, "pending")
+}

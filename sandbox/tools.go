@@ -28,6 +28,11 @@ type mandateArguments struct {
 	EMandate bool     `json:"emandate,omitempty" jsonschema:"sign it as a TS12 e-mandate, with the bank's SCA attestation"`
 }
 
+type statusArguments struct {
+	holding
+	Code string `json:"demo_code,omitempty" jsonschema:"a six-character code, to look at its mandate; it gives no right to use it"`
+}
+
 type transferArguments struct {
 	holding
 	Payee     string `json:"payee" jsonschema:"the payee's host"`
@@ -59,7 +64,7 @@ func (s *Sandbox) addTools(server *mcp.Server) {
 	}
 	tool(s, server, acts("request_mandate", "Ask the user for a mandate to use their bank account. Their bills come from "+
 		bank.Lumen+", "+bank.AcquaViva+" and "+bank.TeleNord+". Each request starts afresh, with a new account."), s.requestMandate)
-	agentTool(s, server, reads("mandate_status", "Say whether the mandate is approved, what it allows and what is left."), mandateStatus)
+	tool(s, server, reads("mandate_status", "Say whether the mandate is approved, what it allows and what is left."), s.mandateStatus)
 	agentTool(s, server, reads("explain_last_decision", "Say which checks the last call to the bank passed, and which stopped it."), explainLastDecision)
 	agentTool(s, server, acts("revoke_mandate", "Give up the mandate, for good."), func(ctx context.Context, g *guest, _ holding) (*mcp.CallToolResult, error) {
 		return textResult("The mandate is revoked."), revokeAtOnce(ctx, g, g.visit.Surrender)
@@ -143,8 +148,23 @@ var stateInWords = map[world.State]string{
 	world.Expired:    "The mandate has expired.",
 }
 
-func mandateStatus(_ context.Context, g *guest, _ holding) (*mcp.CallToolResult, error) {
-	view, _ := g.record.View()
+func (s *Sandbox) mandateStatus(ctx context.Context, in statusArguments) (*mcp.CallToolResult, error) {
+	if in.Code != "" && in.Secret == "" {
+		watched, err := s.byCode(callerOf(ctx).address, in.Code)
+		if err != nil {
+			return nil, err
+		}
+		return textResult("%s\nA code only watches. On a new connection, the other tools need agent_secret.", watched.status()), nil
+	}
+	g, err := s.held(ctx, in.Secret)
+	if err != nil {
+		return nil, err
+	}
+	return textResult("%s", g.status()), nil
+}
+
+func (s show) status() string {
+	view, _ := s.record.View()
 	lines := []string{stateInWords[view.State]}
 	for _, term := range view.Terms {
 		lines = append(lines, term.Label+": "+term.Text)
@@ -152,7 +172,7 @@ func mandateStatus(_ context.Context, g *guest, _ holding) (*mcp.CallToolResult,
 	if view.State == world.Active && len(view.Budgets) > 0 {
 		lines = append(lines, "Left: "+world.Euros(view.Budgets[0].Left()).String())
 	}
-	return textResult("%s", strings.Join(lines, "\n")), nil
+	return strings.Join(lines, "\n")
 }
 
 type decision struct {

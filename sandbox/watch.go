@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -50,14 +51,17 @@ func (b board) LastCall() *world.Call {
 	return nil
 }
 
-// lookUp is the only way in by a code. Once an address has guessed too often it is
-// refused right codes too, or the refusals would tell them apart.
 func (s *Sandbox) lookUp(r *http.Request) (show, error) {
-	address := s.address(r)
+	return s.byCode(s.address(r), r.PathValue("code"))
+}
+
+// byCode is the only way in by a code. Once an address has guessed too often it is
+// refused right codes too, or the refusals would tell them apart.
+func (s *Sandbox) byCode(address netip.Prefix, code string) (show, error) {
 	if s.rations.exhausted(address, wrongCodes) {
 		return show{}, errGuessing
 	}
-	if g := s.guests.find(watching, strings.ToUpper(r.PathValue("code"))); g != nil {
+	if g := s.guests.find(watching, strings.ToUpper(strings.TrimSpace(code))); g != nil {
 		return g.show, nil
 	}
 	s.rations.take(address, wrongCodes)
