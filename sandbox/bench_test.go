@@ -58,11 +58,7 @@ func BenchmarkVisitors(b *testing.B) {
 			live.Close()
 		}
 		s.server.Client().CloseIdleConnections()
-		eventually(b, "the streams have ended", func() bool {
-			s.rations.mu.Lock()
-			defer s.rations.mu.Unlock()
-			return s.rations.allStreams == 0
-		})
+		eventually(b, "the streams have ended", func() bool { return s.rations.streams.count() == 0 })
 		s.skip(idleLife)
 		// The runtime would do this by itself within minutes. The first pass empties pools.
 		runtime.GC()

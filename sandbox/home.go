@@ -9,11 +9,8 @@ import (
 	"github.com/procura/procura/sandbox/world"
 )
 
-const (
-	maxRunning = 16
-	// runPause lets a watcher follow a scenario.
-	runPause = 450 * time.Millisecond
-)
+// runPause lets a watcher follow a scenario.
+const runPause = 450 * time.Millisecond
 
 type homePage struct {
 	wish
@@ -67,17 +64,16 @@ func (s *Sandbox) postRun(w http.ResponseWriter, r *http.Request) error {
 	if !ok {
 		return errNoPage
 	}
-	if !s.rations.take(s.address(r), starts) {
+	address := s.address(r)
+	if !s.rations.take(address, starts) {
 		return errManyStarts
 	}
-	select {
-	case s.runs <- struct{}{}:
-	default:
+	if !s.rations.runs.enter(address) {
 		return errBusy
 	}
 	started := make(chan string, 1)
 	s.background.Go(func() {
-		defer func() { <-s.runs }()
+		defer s.rations.runs.leave(address)
 		defer close(started)
 		err := story.Run(s.life, scenario.Options{Pause: runPause, Started: func(record *world.Record) {
 			started <- s.guests.keep(show{record: record, scenario: story.Name, summary: story.Summary})

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"net/http"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -132,4 +133,16 @@ func TestGuessesOverMCPAreRationed(t *testing.T) {
 	}
 	a.call("mandate_status", arguments{"demo_code": code}, true, "many codes")
 	a.call("mandate_status", nil, false, "pending")
+}
+
+func TestOneAddressCannotTakeEveryStage(t *testing.T) {
+	s := newSite(t, Options{Public: true, Proxied: true})
+	for range maxRunningPerAddress {
+		s.rations.runs.enter(netip.MustParsePrefix("192.0.2.1/32"))
+	}
+	s.from = "192.0.2.1"
+	s.post("/scenarios/wallet-refusal/run", nil).expect(503, "Many scenarios are running")
+	s.from = "192.0.2.2"
+	s.post("/scenarios/wallet-refusal/run", nil).expect(200)
+	eventually(t, "its place is free again", func() bool { return s.rations.runs.count() == maxRunningPerAddress })
 }

@@ -14,6 +14,8 @@ import (
 const (
 	maxStreams           = 4096
 	maxStreamsPerAddress = 32
+	maxRunning           = 16
+	maxRunningPerAddress = 4
 	maxAddresses         = 50_000
 )
 
@@ -45,15 +47,14 @@ type rations struct {
 	public  bool
 	now     func() time.Time
 	buckets *otter.Cache[bucketKey, *rate.Limiter]
-
-	mu         sync.Mutex
-	streams    map[netip.Prefix]int
-	allStreams int
+	// streams are live pages, and runs are scenarios under way.
+	streams, runs *places
 }
 
 func newRations(options Options) *rations {
 	return &rations{
-		public: options.Public, now: options.now, streams: map[netip.Prefix]int{},
+		public: options.Public, now: options.now,
+		streams: newPlaces(options, maxStreams, maxStreamsPerAddress), runs: newPlaces(options, maxRunning, maxRunningPerAddress),
 		buckets: otter.Must(&otter.Options[bucketKey, *rate.Limiter]{MaximumSize: maxAddresses * len(allowances)}),
 	}
 }
@@ -90,23 +91,46 @@ func (r *rations) exhausted(address netip.Prefix, of ration) bool {
 	return r.public && r.bucket(address, of).TokensAt(r.now()) < 1
 }
 
-// openStream reports whether there is room for a live page. If so, close it later.
-func (r *rations) openStream(address netip.Prefix) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.allStreams == maxStreams || r.public && r.streams[address] == maxStreamsPerAddress {
+// places counts things that stay open for a while.
+type places struct {
+	total, each int
+
+	mu        sync.Mutex
+	taken     int
+	byAddress map[netip.Prefix]int
+}
+
+// newPlaces limits an address to its share only if the sandbox is public.
+func newPlaces(options Options, total, share int) *places {
+	if !options.Public {
+		share = total
+	}
+	return &places{total: total, each: share, byAddress: map[netip.Prefix]int{}}
+}
+
+// enter reports whether there is room. If so, leave later.
+func (p *places) enter(address netip.Prefix) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.taken == p.total || p.byAddress[address] == p.each {
 		return false
 	}
-	r.allStreams++
-	r.streams[address]++
+	p.taken++
+	p.byAddress[address]++
 	return true
 }
 
-func (r *rations) closeStream(address netip.Prefix) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.allStreams--
-	if r.streams[address]--; r.streams[address] == 0 {
-		delete(r.streams, address)
+func (p *places) leave(address netip.Prefix) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.taken--
+	if p.byAddress[address]--; p.byAddress[address] == 0 {
+		delete(p.byAddress, address)
 	}
+}
+
+func (p *places) count() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.taken
 }

@@ -46,8 +46,6 @@ type Sandbox struct {
 	guests  *registry
 	rations *rations
 	handler http.Handler
-	// runs has a place for each scenario under way.
-	runs chan struct{}
 
 	life       context.Context
 	end        context.CancelFunc
@@ -67,7 +65,7 @@ func New(ctx context.Context, options Options) (*Sandbox, error) {
 	if options.now == nil {
 		options.now = time.Now
 	}
-	s := &Sandbox{options: options, guests: newRegistry(options), rations: newRations(options), runs: make(chan struct{}, maxRunning)}
+	s := &Sandbox{options: options, guests: newRegistry(options), rations: newRations(options)}
 	s.life, s.end = context.WithCancel(ctx)
 	s.handler = http.NewCrossOriginProtection().Handler(s.routes())
 	s.background.Go(s.sweepEveryMinute)

@@ -101,10 +101,10 @@ func (s *Sandbox) getStream(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	address := s.address(r)
-	if !s.rations.openStream(address) {
+	if !s.rations.streams.enter(address) {
 		return errManyPages
 	}
-	defer s.rations.closeStream(address)
+	defer s.rations.streams.leave(address)
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
 	control := http.NewResponseController(w)
