@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/procura/procura/internal/process"
 )
@@ -28,10 +29,11 @@ func BenchmarkStart(b *testing.B) {
 }
 
 // BenchmarkVisitors reports the memory that the process holds with 1,000 visitors
-// who have each approved, paid and been refused before an open live page, and once
-// their visits have lapsed. It includes the visitors' own ends of the connections.
+// who have each approved, paid and been refused before an open live page, once they
+// have left, and once their visits have lapsed. It includes the visitors' own ends
+// of the connections.
 func BenchmarkVisitors(b *testing.B) {
-	const visitors, arriving = 1000, 8
+	const visitors, arriving, settling = 1000, 8, 3 * time.Second
 	s := newSite(b, Options{})
 	for b.Loop() {
 		debug.FreeOSMemory()
@@ -59,10 +61,10 @@ func BenchmarkVisitors(b *testing.B) {
 		}
 		s.server.Client().CloseIdleConnections()
 		eventually(b, "the streams have ended", func() bool { return s.rations.streams.count() == 0 })
+		time.Sleep(settling)
+		b.ReportMetric(megabytesHeld(), "MB-left")
 		s.skip(idleLife)
-		// The runtime would do this by itself within minutes. The first pass empties pools.
-		runtime.GC()
-		debug.FreeOSMemory()
+		time.Sleep(settling)
 		b.ReportMetric(megabytesHeld(), "MB-after")
 	}
 }

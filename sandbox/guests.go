@@ -207,6 +207,12 @@ func (r *registry) find(d door, value string) *guest {
 	return g
 }
 
+func (r *registry) count() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.guests)
+}
+
 func (r *registry) sweep() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

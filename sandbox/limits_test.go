@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -145,4 +146,30 @@ func TestOneAddressCannotTakeEveryStage(t *testing.T) {
 	s.from = "192.0.2.2"
 	s.post("/scenarios/wallet-refusal/run", nil).expect(200)
 	eventually(t, "its place is free again", func() bool { return s.rations.runs.count() == maxRunningPerAddress })
+}
+
+func TestMemoryReturnsWhenPagesClose(t *testing.T) {
+	s := newSite(t, Options{})
+	page := s.approved()
+	collections := func() uint32 {
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return stats.NumForcedGC
+	}
+	before := collections()
+	// The pages have to be open at one of the sandbox's glances, so they come back until they were.
+	eventually(t, "memory is handed back", func() bool {
+		var pages []stream
+		for range 2 * crowd {
+			pages = append(pages, s.watch(page.code()))
+		}
+		time.Sleep(1200 * time.Millisecond)
+		for _, live := range pages {
+			live.Close()
+		}
+		eventually(t, "the streams have ended", func() bool { return s.rations.streams.count() == 0 })
+		time.Sleep(1200 * time.Millisecond)
+		return collections() > before
+	})
+	s.post(page.path+"/pay", paying("1")).expect(200, "ALLOW")
 }

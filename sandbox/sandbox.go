@@ -68,7 +68,7 @@ func New(ctx context.Context, options Options) (*Sandbox, error) {
 	s := &Sandbox{options: options, guests: newRegistry(options), rations: newRations(options)}
 	s.life, s.end = context.WithCancel(ctx)
 	s.handler = http.NewCrossOriginProtection().Handler(s.routes())
-	s.background.Go(s.sweepEveryMinute)
+	s.background.Go(s.keepHouse)
 	return s, nil
 }
 
@@ -127,19 +127,6 @@ func (s *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // origin starts the links that are given to the sender of r, and to nobody else.
 func (s *Sandbox) origin(r *http.Request) string { return cmp.Or(s.options.URL, "http://"+r.Host) }
-
-func (s *Sandbox) sweepEveryMinute() {
-	ticker := time.NewTicker(time.Minute)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-s.life.Done():
-			return
-		case <-ticker.C:
-			s.guests.sweep()
-		}
-	}
-}
 
 // Close ends every visit, and deletes the audit logs.
 func (s *Sandbox) Close() error {
