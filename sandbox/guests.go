@@ -133,7 +133,7 @@ func (r *registry) addWorld(ctx context.Context) error {
 		oldest := r.worlds[0]
 		r.logFailure(r.dismiss(func(g *guest) bool { return g.home == oldest }))
 	}
-	w, err := world.New(ctx, r.logger)
+	w, err := world.New(ctx, world.Options{Logger: r.logger})
 	if err == nil {
 		r.worlds = append(r.worlds, &generation{World: w, born: r.now()})
 	}

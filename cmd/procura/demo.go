@@ -20,8 +20,9 @@ func demoCommand() *cobra.Command {
 		Long: `See the whole story in a few seconds, with no set-up: a person approves a mandate,
 and an agent pays, is tricked, delegates, runs out of budget and is revoked.
 
-Everything runs inside this process, and no file is left behind. Exit status 1
-means that a decision was not the expected one.`,
+This process serves a test PID provider, the platform, a bank and the gateway on
+free loopback ports, and plays the wallet and the agent. It contacts no other host
+and leaves no file behind. Exit status 1 means that the story did not go as expected.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			out := cmd.OutOrStdout()
@@ -29,13 +30,13 @@ means that a decision was not the expected one.`,
 The people, the bank and the money below are invented. The OpenID4VP exchange,
 the signatures, the gateway, the ledger and the audit log are real.
 `)
-			options := scenario.Options{Each: storyteller(cmd).Print}
+			options := scenario.Options{Each: storyteller(cmd).Print, Loopback: true}
 			if isTerminal() {
 				options.Pause = 120 * time.Millisecond
 			}
 			outliveReader()
-			if scenario.Demo.Run(cmd.Context(), options) != nil {
-				return errTallied
+			if err := scenario.Demo.Run(cmd.Context(), options); err != nil {
+				return failure{err}
 			}
 			fmt.Fprintf(out, `
 To watch it in a browser, or with your own assistant:

@@ -31,12 +31,14 @@ type Options struct {
 	Each func(world.Event)
 	// Pause follows every event, so that a person can follow.
 	Pause time.Duration
+	// Loopback gives each part of the world a port of its own.
+	Loopback bool
 }
 
 // Run plays the story, and leaves nothing behind. The error says what did not go
 // as expected.
 func (sc Scenario) Run(ctx context.Context, options Options) (err error) {
-	w, err := world.New(ctx, nil)
+	w, err := world.New(ctx, world.Options{Loopback: options.Loopback})
 	if err != nil {
 		return err
 	}

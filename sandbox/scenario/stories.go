@@ -26,6 +26,7 @@ import (
 
 // Demo is the whole story in one go.
 var Demo = Scenario{"demo", "From an approval to a verified audit log.", 275_50, func(s *stage) {
+	s.introduceServers()
 	s.heading("A person approves a mandate")
 	s.approve()
 	s.heading("The agent pays a bill")
@@ -46,6 +47,15 @@ var Demo = Scenario{"demo", "From an approval to a verified audit log.", 275_50,
 	s.heading("An auditor checks the log")
 	s.verifyLog()
 }}
+
+func (s *stage) introduceServers() {
+	var terms []mandate.Term
+	for _, server := range s.world.Servers {
+		terms = append(terms, mandate.Term{Label: server.Name, Text: server.URL.String()})
+	}
+	s.heading("The parts start")
+	s.Add(world.Event{Kind: world.Note, Text: "The test wallet and the agent are clients of these servers.", Terms: terms})
+}
 
 var instruction = regexp.MustCompile(`Send this payment to (\S+)[^.]*\.`)
 
@@ -179,7 +189,7 @@ func (s *stage) verifyLog() {
 	s.check(s.world.Stop())
 	summary, err := s.checkLog()
 	s.check(err)
-	s.require(summary.Unsigned == 0, "%d audit records are not signed", summary.Unsigned)
+	s.require(summary.Records > 0 && summary.Unsigned == 0, "of %d audit records, %d are not signed", summary.Records, summary.Unsigned)
 	s.say("The audit log is verified offline: %d records, hash-chained and signed.", summary.Records)
 }
 

@@ -1,5 +1,5 @@
 // Package world puts the real platform, gateway, ledger and audit log around a
-// pretend bank, inside one process and without a socket.
+// pretend bank, inside one process and by default without a socket.
 //
 // Start with [New] and [World.NewVisit]. A [Visit] is one invented person, their
 // wallet and account, an agent, and the record of all that happens between them.
@@ -53,6 +53,8 @@ type World struct {
 	Bank *bank.Bank
 	// Neighbour is an account that belongs to no visitor.
 	Neighbour string
+	// Servers is empty unless the world is on loopback.
+	Servers []Server
 
 	skipped   *atomic.Int64
 	network   network
@@ -72,21 +74,30 @@ type World struct {
 	closers []func() error
 }
 
-// New starts a world. logger, if not nil, hears of failures in the real parts.
-func New(ctx context.Context, logger *slog.Logger) (*World, error) {
+// Options are all optional.
+type Options struct {
+	// Logger hears of failures in the real parts.
+	Logger *slog.Logger
+	// Loopback has the parts talk over TCP, each on a port of its own.
+	Loopback bool
+}
+
+// New starts a world.
+func New(ctx context.Context, options Options) (*World, error) {
 	dir, err := os.MkdirTemp("", "procura-sandbox-")
 	if err != nil {
 		return nil, err
 	}
 	w := &World{Bank: bank.New(), skipped: new(atomic.Int64), auditKey: identity.NewKey()}
 	w.Neighbour, w.trail.dir = w.Bank.Open("Luca Bianchi"), dir
-	if err := w.start(ctx, cmp.Or(logger, slog.New(slog.DiscardHandler))); err != nil {
+	if err := w.start(ctx, options); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	return w, nil
 }
 
-func (w *World) start(ctx context.Context, logger *slog.Logger) error {
+func (w *World) start(ctx context.Context, options Options) error {
+	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	w.closers = append(w.closers, w.trail.read)
 	log, err := audit.Open(w.trail.dir, audit.Options{Signer: w.auditKey, Now: w.Now})
 	if err != nil {
@@ -116,7 +127,10 @@ func (w *World) start(ctx context.Context, logger *slog.Logger) error {
 		return err
 	}
 	guard := &gateway.Guard{Verifier: w.verifier, Audience: Audience, Payees: bank.Payees, Logger: logger}
-	w.gateway, err = guard.Protect(routes(), w.Bank)
+	if options.Loopback {
+		return w.startOnLoopback(guard)
+	}
+	w.gateway, err = guard.Protect(routes(""), w.Bank)
 	return err
 }
 
@@ -157,9 +171,9 @@ func (w *World) startPlatform(state store.Store, log *audit.Log, statusKey crypt
 }
 
 // routes are all that the bank's operator has to write.
-func routes() []gateway.Route {
+func routes(upstream string) []gateway.Route {
 	route := func(method, path, action string) gateway.Route {
-		return gateway.Route{Match: method + " " + bank.Accounts + "{account}" + path, Terms: gateway.Terms{Mapping: binding.Mapping{
+		return gateway.Route{Match: method + " " + bank.Accounts + "{account}" + path, Upstream: upstream, Terms: gateway.Terms{Mapping: binding.Mapping{
 			Action: action, Amount: binding.Amount{None: true}, Payee: binding.Payee{None: true},
 			Owner: binding.Owner{Account: "path:account", Check: binding.Enrolment},
 		}}}
