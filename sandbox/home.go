@@ -23,7 +23,7 @@ type homePage struct {
 func (p homePage) Lists(host string) bool { return slices.Contains(p.Payees, host) }
 
 func (s *Sandbox) renderHome(w http.ResponseWriter, r *http.Request, status int, form wish, problem string) {
-	s.render(w, status, "home.html", homePage{form, s.origin(r), problem, scenario.All, callCommand(s.origin(r), "IBAN")})
+	s.render(w, status, "home.html", homePage{form, s.origin(r), problem, scenario.All, callCommand(s.origin(r), "$(cat iban.txt)")})
 }
 
 func (s *Sandbox) getHome(w http.ResponseWriter, r *http.Request) error {

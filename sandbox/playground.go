@@ -75,6 +75,10 @@ func (s *Sandbox) getChain(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
+func (s *Sandbox) getAccount(w http.ResponseWriter, r *http.Request) error {
+	return s.download(w, r, func(v *world.Visit) ([]byte, error) { return []byte(v.Account + "\n"), nil })
+}
+
 func (s *Sandbox) download(w http.ResponseWriter, r *http.Request, file func(*world.Visit) ([]byte, error)) error {
 	g := s.guests.find(playing, r.PathValue("secret"))
 	if g == nil {
@@ -90,12 +94,13 @@ func (s *Sandbox) download(w http.ResponseWriter, r *http.Request, file func(*wo
 	return nil
 }
 
+// callCommand leaves account unquoted, for the shell to expand.
 func callCommand(origin, account string) string {
 	return fmt.Sprintf(`procura call %s \
   --audience %s --key agent.pem --chain chain.json \
   --action %s --payee %s --amount 12.50 \
   --data '{"iban":"%s","amount_cents":1250,"reference":"From my terminal"}'`,
-		shellescape.Quote(origin+bank.Accounts+account+"/payments"), world.Audience, world.Pay, bank.Lumen, bank.Payees.Find(bank.Lumen).IBAN)
+		shellescape.Quote(origin+bank.Accounts)+account+"/payments", world.Audience, world.Pay, bank.Lumen, bank.Payees.Find(bank.Lumen).IBAN)
 }
 
 // relay takes a call that was signed outside the sandbox to its visit's gateway.

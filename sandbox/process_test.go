@@ -27,15 +27,18 @@ func TestBinary(t *testing.T) {
 	playground, _ := read(http.PostForm(server.URL+"/play", household()))
 	_, page := read(http.PostForm(playground+"/approve", nil))
 
-	// The command on the page works as it stands.
-	for _, name := range []string{"agent.pem", "chain.json"} {
+	// The commands in the playground and on the home page work as they stand.
+	for _, name := range []string{"agent.pem", "chain.json", "iban.txt"} {
 		_, file := read(http.Get(playground + "/" + name))
 		must(0, os.WriteFile(filepath.Join(dir, name), file, 0o600))
 	}
-	call := exec.Command("sh", "-c", `"$0" `+html.UnescapeString(string(regexp.MustCompile(`procura (call [^<]+)`).FindSubmatch(page)[1])), binary)
-	call.Dir = dir
-	if output, err := call.CombinedOutput(); err != nil || !bytes.Contains(output, []byte("248750")) {
-		t.Errorf("%v: %s", err, output)
+	_, home := read(http.Get(server.URL))
+	for i, offer := range [][]byte{page, home} {
+		call := exec.Command("sh", "-c", `"$0" `+html.UnescapeString(string(regexp.MustCompile(`procura (call [^<]+)`).FindSubmatch(offer)[1])), binary)
+		call.Dir = dir
+		if output, err := call.CombinedOutput(); err != nil || !bytes.Contains(output, []byte([]string{"248750", "247500"}[i])) {
+			t.Errorf("%v: %s", err, output)
+		}
 	}
 
 	// On SIGTERM a live page is ended rather than cut off, and no audit folder stays.

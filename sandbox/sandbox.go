@@ -88,6 +88,7 @@ func (s *Sandbox) routes() http.Handler {
 	page("POST /play/{secret}/{move}", s.postMove)
 	page("GET /play/{secret}/agent.pem", s.getKey)
 	page("GET /play/{secret}/chain.json", s.getChain)
+	page("GET /play/{secret}/iban.txt", s.getAccount)
 	page("GET /wallet/{secret}", s.getWallet)
 	page("POST /wallet/{secret}/{move}", s.postAnswer)
 	page("POST /scenarios/{name}/run", s.postRun)
