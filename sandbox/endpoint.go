@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"net/http"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -46,6 +47,10 @@ func (s *Sandbox) newEndpoint() http.Handler {
 		DisableLocalhostProtection: s.options.Public || s.options.Proxied || s.options.URL != "",
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet && strings.Contains(r.Header.Get("Accept"), "text/html") {
+			http.Redirect(w, r, "/#connect", http.StatusSeeOther)
+			return
+		}
 		from := caller{s.origin(r), r.Header.Get(sessionHeader), s.address(r)}
 		if from.session == "" {
 			from.session = rand.Text()

@@ -142,3 +142,14 @@ func TestVisitorsAreIsolated(t *testing.T) {
 		t.Errorf("the second visitor sees %+v", view)
 	}
 }
+
+func TestBrowserAtTheEndpointLearnsToConnect(t *testing.T) {
+	s := newSite(t, Options{})
+	request := must(http.NewRequest(http.MethodGet, s.server.URL+"/mcp", nil))
+	request.Header.Set("Accept", "text/html,*/*")
+	response := must(s.server.Client().Do(request)) //nolint:bodyclose // The next line does.
+	defer response.Body.Close()
+	if body := string(must(io.ReadAll(response.Body))); !strings.Contains(body, "claude mcp add") {
+		t.Errorf("got %s", body)
+	}
+}
