@@ -129,3 +129,15 @@ func TestScenarioFromThePage(t *testing.T) {
 	eventually(t, "its audit folder is gone", func() bool { return len(s.folders()) == 0 })
 	s.post("/scenarios/nonsense/run", nil).expect(404)
 }
+
+// Every visitor is Maria Rossi, and their IBANs are easy to guess.
+func TestAnotherVisitorsAccountIsOutOfReach(t *testing.T) {
+	s := newSite(t, Options{})
+	one, other := s.guests.find(watching, s.approved().code()).visit, s.guests.find(watching, s.approved().code()).visit
+	for _, order := range []world.Order{world.Reading(""), world.Payment{Payee: bank.Lumen, Cents: 1}.Order()} {
+		order.Account = other.Account
+		if call := must(one.Do(t.Context(), order)); call.Code != mandate.AccountNotOwned {
+			t.Errorf("%s: got %s %s", call.Title, call.Verdict, call.Code)
+		}
+	}
+}
