@@ -81,7 +81,10 @@ func (s toolScenario) start(tb testing.TB, w *testworld.World, chains scenario) 
 	head := toolsHead + "Mcp-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: transfer\r\n"
 	meta := `"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":{"name":"agent","version":"1"},`
 	if s.session {
-		response := must(http.Post(server.URL+"/mcp", "application/json", strings.NewReader(`{"jsonrpc":"2.0","id":0,"method":"initialize"}`)))
+		response, err := http.Post(server.URL+"/mcp", "application/json", strings.NewReader(`{"jsonrpc":"2.0","id":0,"method":"initialize"}`))
+		if err != nil {
+			panic(err)
+		}
 		defer response.Body.Close()
 		must(io.Copy(io.Discard, response.Body))
 		head, meta = toolsHead+"Mcp-Protocol-Version: 2025-11-25\r\nMcp-Session-Id: "+response.Header.Get("Mcp-Session-Id")+"\r\n", ""

@@ -27,7 +27,8 @@ func TestReceiptsProveWhatALogMustHold(t *testing.T) {
 	ask := func(p payment, prefer string) string {
 		request := p.to(n.server.URL)
 		request.Header.Set("Prefer", prefer)
-		response := must(client.Do(request))
+		response, err := client.Do(request)
+		check(t, err)
 		defer response.Body.Close()
 		return response.Header.Get(receipt.Header)
 	}

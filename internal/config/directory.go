@@ -33,7 +33,7 @@ type Source struct {
 // Payees is the payee directory: a source, or the accounts of each counterparty.
 type Payees struct {
 	Source
-	Inline map[string]accounts `json:",embed"` //nolint:staticcheck // It knows only the tags of encoding/json.
+	Inline map[string]accounts `json:",embed"`
 }
 
 // UnmarshalJSONFrom also takes a bare path or URL.

@@ -6,7 +6,7 @@ import (
 )
 
 // headroom is never touched, so it takes address space and no memory.
-var headroom []byte
+var headroom []byte //nolint:unused // The collector counts it.
 
 // TuneCollector makes the garbage collector run once the heap has grown by 64 MiB
 // and half of what is live, unless the environment says otherwise. By default it
