@@ -56,9 +56,7 @@ func (s *Service) complete(file *yamlfile.File, defaults Service) error {
 	s.File = file
 	s.Listen, s.Store = cmp.Or(s.Listen, defaults.Listen), cmp.Or(s.Store, defaults.Store)
 	s.Audit = Audit{Dir: cmp.Or(s.Audit.Dir, defaults.Audit.Dir), Key: cmp.Or(s.Audit.Key, defaults.Audit.Key)}
-	if !storeurl.Shared(s.Store) {
-		s.Store = file.Path(s.Store)
-	}
+	s.Store = storeurl.Resolve(s.Store, file.Path)
 	s.Audit.Dir = file.Path(s.Audit.Dir)
 	return s.checkAddress("", s.Listener)
 }

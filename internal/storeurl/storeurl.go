@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/redis/go-redis/v9/logging"
@@ -22,6 +24,26 @@ func Shared(ref string) bool {
 	// A URL that lacks a slash must not become a folder, named after its
 	// password and holding a private, fresh ledger.
 	return strings.HasPrefix(rest, "//") && !strings.Contains(scheme, "/") || rest != "" && (isRedis(scheme) || isPostgres(scheme))
+}
+
+// fileParameter is a parameter of a Redis or Postgres URL that names a file.
+var fileParameter = regexp.MustCompile(`([?&](?:ca|cert|key|sslrootcert|sslcert|sslkey|passfile)=)([^&]+)`)
+
+// Resolve returns ref with locate applied to its folder, or to each file that
+// its URL names.
+func Resolve(ref string, locate func(path string) string) string {
+	if !Shared(ref) {
+		return locate(ref)
+	}
+	return fileParameter.ReplaceAllStringFunc(ref, func(parameter string) string {
+		name, value, _ := strings.Cut(parameter, "=")
+		path, err := url.PathUnescape(value)
+		// To Postgres, "system" is the system's roots.
+		if err != nil || path == "system" || locate(path) == path {
+			return parameter
+		}
+		return name + "=" + strings.ReplaceAll(url.QueryEscape(locate(path)), "+", "%20")
+	})
 }
 
 // Open opens the embedded store in the folder ref, or the Redis or Postgres
