@@ -166,11 +166,16 @@ routes:
 `, upstream)
 }
 
+// chainHead is a payment up to its invocation.
+func chainHead(agent *testworld.Agent) []byte {
+	return fmt.Appendf(nil, paymentHead+"Plenipo-Chain: %s\r\nPlenipo-Invocation: ", len(paymentBody), agent.Header())
+}
+
 func (s scenario) startPayments(tb testing.TB, w *testworld.World, upstream string) *subject {
 	agents, call := s.agents(w), payment()
 	heads := make([][]byte, len(agents))
 	for i, agent := range agents {
-		heads[i] = fmt.Appendf(nil, paymentHead+"Plenipo-Chain: %s\r\nPlenipo-Invocation: ", len(paymentBody), agent.Header())
+		heads[i] = chainHead(agent)
 	}
 	server := startGateway(tb, w, s.store, paymentRoute(upstream))
 	return &subject{strings.TrimPrefix(server.URL, "http://"), server.PID(), func(i int) net.Buffers {
