@@ -26,9 +26,9 @@ func BenchmarkSoak(b *testing.B) {
 
 	const perRound = 5000
 	mandates, started := 0, time.Now()
-	for minute := time.Duration(1); minute <= 10; minute++ {
+	for minute := 1; minute <= 10; minute++ {
 		var busy, n float64
-		for time.Since(started) < minute*time.Minute {
+		for time.Since(started) < time.Duration(minute)*time.Minute {
 			busy += perRound / proxy.round(b, connections, perRound).rate
 			n, mandates = n+perRound, mandates+perRound
 		}

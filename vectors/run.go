@@ -108,7 +108,7 @@ func (v *Vector) run(ctx context.Context, issuers *trust.Issuers) (Result, error
 	if err != nil {
 		return Result{}, fmt.Errorf("verifier.extensions: %w", err)
 	}
-	defer extensions.Close() //nolint:staticcheck // The error is checked above.
+	defer extensions.Close()
 	judge := verifier.New(verifier.Config{Issuers: issuers, Ledger: empty, WithoutIdempotency: true, Extensions: extensions, Now: now})
 	defer judge.Close()
 

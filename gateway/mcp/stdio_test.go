@@ -2,6 +2,7 @@ package mcp_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -59,7 +60,7 @@ func TestOnlyAMandateHoldsASessionAgainstNewcomers(t *testing.T) {
 	stranger := r.session()
 	r.open(t.Context(), "GET", "", stranger...).want(200)
 
-	for deadline := time.Now().Add(time.Minute); r.post(initialize).StatusCode != 200; time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); r.post(initialize).StatusCode != http.StatusOK; time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("no newcomer gets a session")
 		}

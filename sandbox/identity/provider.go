@@ -167,7 +167,7 @@ func (p *Provider) issue(vct string, claims map[string]jsontext.Value, inClear [
 		Status       *mandate.Status           `json:"status,omitzero"`
 		Digests      []string                  `json:"_sd"`
 		Algorithm    string                    `json:"_sd_alg"`
-		InClear      map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // It does not know this option of json v2.
+		InClear      map[string]jsontext.Value `json:",embed"`
 	}{p.config.Issuer, now.Unix(), now.Add(p.config.Lifetime).Unix(), vct, confirmation{holderJWK}, credential.Status, digests, "sha-256", credential.inClear})
 	return credential, err
 }
