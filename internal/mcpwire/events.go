@@ -66,6 +66,8 @@ func (r *EventReader) Next(beforeWaiting func()) (e Event, err error) {
 		case len(name) == 0 && !started:
 			// A keep-alive needs no blank line after it, and must not wait for one.
 			return Event{Fields: append(line, '\n')}, nil
+		case len(name) == 0 && e.Fields == nil:
+			// Fields are sent before data, where this comment would pass for a keep-alive.
 		case bytes.HasPrefix(name, byteOrderMark):
 			// It names no field here, but would if it came first in what we send.
 		case string(name) != "data":
