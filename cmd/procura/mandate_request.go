@@ -55,15 +55,8 @@ Exit status 1 means that the person refused, or did not answer in ten minutes.`,
 		if err := checkNewFile(*out); err != nil {
 			return err
 		}
-		key, err := openOrCreateKey(cmd, *agentKey)
+		request, key, err := rootRequest(cmd, *agentKey, &terms, &form)
 		if err != nil {
-			return err
-		}
-		request, err := terms.request(key.Public(), "EUR")
-		if err != nil {
-			return err
-		}
-		if err := form.apply(&request); err != nil {
 			return err
 		}
 		if _, err := request.Mandate(time.Now()); err != nil {

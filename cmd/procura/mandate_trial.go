@@ -52,15 +52,8 @@ it in a gateway that guards real money or data.`,
 		if err != nil {
 			return err
 		}
-		key, err := openOrCreateKey(cmd, *agentKey)
+		request, _, err := rootRequest(cmd, *agentKey, &terms, &form)
 		if err != nil {
-			return err
-		}
-		request, err := terms.request(key.Public(), "EUR")
-		if err != nil {
-			return err
-		}
-		if err := form.apply(&request); err != nil {
 			return err
 		}
 		m, err := request.Mandate(time.Now())
@@ -81,6 +74,20 @@ it in a gateway that guards real money or data.`,
 		return printTrialTrust(cmd, request, pidPath, *asJSON)
 	}
 	return cmd
+}
+
+// rootRequest returns the root that the flags describe, and the agent's key,
+// which it opens or makes.
+func rootRequest(cmd *cobra.Command, keyRef string, terms *termFlags, form *rootFlags) (agent.Request, crypto.Signer, error) {
+	key, err := openOrCreateKey(cmd, keyRef)
+	if err != nil {
+		return agent.Request{}, nil, err
+	}
+	request, err := terms.request(key.Public(), "EUR")
+	if err == nil {
+		err = form.apply(&request)
+	}
+	return request, key, err
 }
 
 func openOrCreateKey(cmd *cobra.Command, ref string) (crypto.Signer, error) {

@@ -182,6 +182,10 @@ func (l *Ledger) recordPosition() error {
 // commit logs a change and waits until the record is durable.
 func (l *Ledger) commit(event audit.Event) (audit.Position, error) {
 	l.journal.hasHistory.Store(true)
+	return l.logDurably(event)
+}
+
+func (l *Ledger) logDurably(event audit.Event) (audit.Position, error) {
 	if l.log == nil {
 		return audit.Position{}, nil
 	}
@@ -193,14 +197,7 @@ func (l *Ledger) commit(event audit.Event) (audit.Position, error) {
 // Attest is [Ledger.Trail] for an event whose place someone will rely on. It waits
 // for the disk, and returns the zero position if the event did not get there.
 func (l *Ledger) Attest(event audit.Event) audit.Position {
-	if l.log == nil {
-		return audit.Position{}
-	}
-	at, err := l.log.Commit(event)
-	if err != nil {
-		return audit.Position{}
-	}
-	l.journal.lastSeq.Store(at.Seq)
+	at, _ := l.logDurably(event)
 	return at
 }
 
