@@ -179,6 +179,6 @@ func listRequest(like *request, cursor []byte) *request {
 			m.Meta.Set(name, value)
 		}
 	}
-	r.mirror()
+	mcpwire.Mirror(r.header, m)
 	return r
 }

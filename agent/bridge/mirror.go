@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"encoding/base64"
 	"maps"
 	"net/http"
 	"slices"
@@ -17,22 +16,6 @@ import (
 // From revision 2026-07-28, HTTP repeats parts of a message in headers. A client
 // on stdio cannot, so the bridge does.
 
-func (r *request) mirror() {
-	if !r.IsStateless() {
-		return
-	}
-	r.header.Set(mcpwire.HeaderVersion, r.Meta.Text(mcpwire.MetaVersion))
-	r.header.Set(mcpwire.HeaderMethod, r.Method)
-	switch {
-	case r.Method == mcpwire.MethodCall, r.Method == "prompts/get":
-		r.header.Set(mcpwire.HeaderName, headerValue(r.Params.Text("name")))
-	case r.Method == "resources/read":
-		r.header.Set(mcpwire.HeaderName, headerValue(r.Params.Text("uri")))
-	case strings.HasPrefix(r.Method, "tasks/") && r.Params.Has("taskId"):
-		r.header.Set(mcpwire.HeaderName, headerValue(r.Params.Text("taskId")))
-	}
-}
-
 // unmirrored returns the headers that another request of the same client needs.
 func unmirrored(header http.Header) http.Header {
 	header = header.Clone()
@@ -40,13 +23,6 @@ func unmirrored(header http.Header) http.Header {
 		return name == mcpwire.HeaderMethod || name == mcpwire.HeaderName || strings.HasPrefix(name, mcpwire.HeaderParam)
 	})
 	return header
-}
-
-func headerValue(text string) string {
-	if text == strings.TrimSpace(text) && !strings.HasPrefix(text, "=?base64?") && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return text
-	}
-	return "=?base64?" + base64.StdEncoding.EncodeToString([]byte(text)) + "?="
 }
 
 // A mirroredArgument is one that its schema marks with x-mcp-header.
@@ -85,7 +61,7 @@ func (r *request) mirrorArguments(t *tool) {
 			value = parent.Get(name)
 		}
 		if text := mcpwire.Unquote(value); text != nil {
-			r.header.Set(argument.header, headerValue(string(text)))
+			r.header.Set(argument.header, mcpwire.HeaderValue(string(text)))
 		} else if number, err := strconv.ParseFloat(string(value), 64); err == nil {
 			r.header.Set(argument.header, strconv.FormatFloat(number, 'f', -1, 64))
 		} else if string(value) == "true" || string(value) == "false" {

@@ -94,9 +94,9 @@ func subscribed(ctx context.Context, events iter.Seq[mcpwire.Event]) iter.Seq[mc
 			switch m := mcpwire.ReadServerMessage(e.Data); {
 			case m == nil:
 			case m.Method == methodAcknowledged && m.Params != nil:
-				agreed, _ := mcpwire.ReadObject(m.Params.Get("notifications"), nil, mcpwire.Lenient...)
+				agreed := m.Params.Open("notifications")
 				ours = agreed.IsEmpty()
-				m.Params.Set("notifications", withMember(m.Params.Get("notifications"), wantsToolChanges, jsonTrue))
+				agreed.Set(wantsToolChanges, jsonTrue)
 				e.Data = m.Bytes()
 			case m.Method == "" && ours:
 				continue

@@ -60,9 +60,9 @@ func (a agreement) request(line []byte) *request {
 	if m.IsStateless() {
 		a = agreement{}
 	}
-	r := &request{Message: m, verb: http.MethodPost, header: a.header(), fromStdio: true}
-	r.mirror()
-	return r
+	header := a.header()
+	mcpwire.Mirror(header, m)
+	return &request{Message: m, verb: http.MethodPost, header: header, fromStdio: true}
 }
 
 // greet sends initialize. The agreement has no version if that failed.

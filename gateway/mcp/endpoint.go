@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 
 	"golang.org/x/time/rate"
 
@@ -98,9 +99,8 @@ func (x *exchange) run() *mcpwire.Fault {
 }
 
 func (x *exchange) readSession() *mcpwire.Fault {
-	header := x.request.Header
 	var ok bool
-	if x.session, ok = unbindSession(header.Get(mcpwire.HeaderSession), header.Get("Authorization")); !ok || len(x.session) > maxSessionBytes {
+	if x.session, ok = x.credential().unbind(x.request.Header.Get(mcpwire.HeaderSession)); !ok || len(x.session) > maxSessionBytes {
 		return mcpwire.NoSession()
 	}
 	return nil
@@ -115,7 +115,7 @@ func (x *exchange) post() *mcpwire.Fault {
 	if f := x.readSession(); f != nil {
 		return f
 	}
-	if !m.IsRequest() {
+	if x.unbindTasks(m); !m.IsRequest() {
 		return x.notify(m)
 	}
 	if x.flight = x.flights.start(x.session, m); x.flight == nil {
@@ -123,7 +123,7 @@ func (x *exchange) post() *mcpwire.Fault {
 	}
 	defer x.release()
 	m.ListedElsewhere = mcpwire.IsAlias(x.flight.sentID)
-	c, denial, decision := t.admit(gateway.Traced(x.request), m, x.request.Header.Get("Authorization") != "")
+	c, denial, decision := t.admit(gateway.Traced(x.request), m, x.credential() != "")
 	if decision != "" {
 		x.client.Header()[gateway.HeaderDecision] = []string{decision}
 	}
@@ -204,7 +204,9 @@ func (x *exchange) outgoing(method string, m *mcpwire.Message, t *tool) outgoing
 	out.Endless = method == http.MethodGet || m != nil && m.Method == mcpwire.MethodListen
 	out.WithCredentials = x.withCredentials || m == nil || isHousekeeping(m.Method)
 	if m != nil {
-		out.Body = m.Bytes()
+		if out.Body = m.Bytes(); strings.HasPrefix(m.Method, "tasks/") {
+			mcpwire.Mirror(out.Header, m)
+		}
 	}
 	if t != nil && t.operation != nil {
 		out.Call = x.flight.call.verified

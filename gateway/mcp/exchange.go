@@ -66,7 +66,7 @@ func (x *exchange) forward(out outgoing) *mcpwire.Fault {
 		header[mcpwire.HeaderSession] = x.request.Header[mcpwire.HeaderSession]
 	case f != nil && f.method == mcpwire.MethodInitialize:
 		x.flights.beginSession(answer.session)
-		header.Set(mcpwire.HeaderSession, bindSession(answer.session, x.request.Header.Get("Authorization")))
+		header.Set(mcpwire.HeaderSession, x.credential().bind(answer.session))
 	}
 	if answer.stream != nil {
 		x.relayStream(answer.stream, out.Endless)
@@ -139,7 +139,10 @@ func (f *flight) isAnsweredBy(m *mcpwire.Message) bool {
 // conclude settles the flight before the client can see its response.
 func (x *exchange) conclude(m *mcpwire.Message, status int) []byte {
 	defer x.flights.land(x.flight, true)
-	m.RestoreAliases()
+	// A guarded call's task is never shown to the client, and an operator needs its real id.
+	if m.RestoreAliases(); x.flight.call == nil {
+		x.bindTasks(m)
+	}
 	return x.gate.finish(x.flight.method, x.flight.call, m, status)
 }
 
@@ -216,7 +219,8 @@ func (x *exchange) screen(data []byte) []byte {
 		x.decline(m)
 		return nil
 	}
-	if m.RestoreAliases(); m.Method == "" {
+	m.RestoreAliases()
+	if x.bindTasks(m); m.Method == "" {
 		return x.gate.finish("", nil, m, http.StatusOK)
 	}
 	return m.Bytes()

@@ -81,10 +81,12 @@ func (g *Gate) find(name string) *tool {
 	return g.others
 }
 
+// isPublic opens tasks/list only by name. A server that cannot tell our callers
+// apart would list everyone's tasks.
 func (g *Gate) isPublic(method string) bool {
 	return slices.ContainsFunc(g.publicMethods, func(listed string) bool {
 		family, wild := strings.CutSuffix(listed, "*")
-		return method == listed || wild && strings.HasPrefix(method, family)
+		return method == listed || wild && strings.HasPrefix(method, family) && foldName(method) != "tasks/list"
 	})
 }
 
@@ -143,7 +145,9 @@ func (g *Gate) checkCall(m *mcpwire.Message) (*tool, *mcpwire.Fault) {
 
 // allowsTasks keeps guarded tools from running as tasks. A task's result is
 // fetched without a mandate, and may come long after the call must be settled.
-func (g *Gate) allowsTasks(t *tool) bool { return t.operation == nil && g.isPublic("tasks/get") }
+func (g *Gate) allowsTasks(t *tool) bool { return t.operation == nil && g.offersTasks() }
+
+func (g *Gate) offersTasks() bool { return g.isPublic("tasks/get") }
 
 // count adds a message that was turned away to the audit log's tally.
 func (g *Gate) count(f *mcpwire.Fault) {

@@ -52,7 +52,10 @@ func (g *Gate) filterCapabilities(capabilities *mcpwire.Object) {
 			capabilities.Remove(capability)
 		}
 	}
-	if !g.isPublic("tasks/get") {
+	if !g.isPublic("tasks/list") {
+		capabilities.Child("tasks").Remove("list")
+	}
+	if !g.offersTasks() {
 		capabilities.Child("extensions").Remove(mcpwire.ExtensionTasks)
 	}
 }

@@ -2,6 +2,7 @@ package mcp_test
 
 import (
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -128,4 +129,42 @@ func TestDenialKeepsClearOfAnOutputSchema(t *testing.T) {
 	r.post(unsigned, session...).want(200, "DENY", "!structuredContent")
 	// After a restart, the client has seen a list that the gateway has not.
 	r.start().post(unsigned, session...).want(200, "DENY", "!structuredContent")
+}
+
+func TestTasksBelongToTheirCredential(t *testing.T) {
+	const related = `"_meta":{"io.modelcontextprotocol/related-task":{"taskId":"t-17"}}`
+	maria, r := []string{"Authorization", "Bearer maria"}, newRig(t)
+	r.server.PublicMethods = []string{"tasks/*", "subscriptions/listen"}
+	r.overScript(func(w http.ResponseWriter, _ *http.Request, id string) {
+		stream(w, `data: {"jsonrpc":"2.0","method":"notifications/tasks","params":{"taskId":"t-17","notifications":{"taskIds":["t-17"]},`+related+"}}\n\n"+
+			"data: "+result(id, `{"taskId":"t-17","task":{"taskId":"t-17"},`+related+`}`)+"\n\n")
+	})
+	created := r.post(toolCall("1", &sdk.CallToolParams{Name: "about"}), maria...).want(200, "!t-17").text
+	task := regexp.MustCompile(`procura\.[\w-]+`).FindString(created)
+	if strings.Count(created, task) != 6 {
+		t.Fatalf("the task has more than one name in %s", created)
+	}
+
+	get := `{"jsonrpc":"2.0","id":2,"method":"tasks/get","params":{"taskId":"` + task + `","_meta":{"io.modelcontextprotocol/protocolVersion":"` + stateless + `"}}}`
+	mirrors := []string{"Mcp-Protocol-Version", stateless, "Mcp-Method", "tasks/get", "Mcp-Name", task}
+	for credential, want := range map[string]string{maria[1]: "t-17", "Bearer luca": task, "": task} {
+		r.start().post(get, append(mirrors, "Authorization", credential)...)
+		if got := r.last(); !strings.Contains(got.body, `"taskId":"`+want+`"`) || got.Header.Get("Mcp-Name") != want {
+			t.Errorf("with %q the server got %s and %v", credential, got.body, got.Header)
+		}
+	}
+	r.post(get, append(mirrors, "Mcp-Name", "another")...).want(400, "-32020")
+	r.post(`{"jsonrpc":"2.0","id":3,"method":"subscriptions/listen","params":{"notifications":{"taskIds":["`+task+`","procura.","procura.AAAAAAAAAAA"]}}}`, maria...)
+	wantText(t, r.last().body, `["t-17","procura.","procura.AAAAAAAAAAA"]`)
+}
+
+func TestTasksAreListedOnlyIfThatIsNamed(t *testing.T) {
+	for extra, want := range map[string][2]string{"prompts/*": {"-32601", `!"list"`}, "tasks/list": {`"result"`, `"list"`}} {
+		r := newRig(t)
+		r.server.PublicMethods = []string{"tasks/*", extra}
+		r.overScript(answering(`{"capabilities":{"tasks":{"list":{},"cancel":{}}}}`))
+		r.post(`{"jsonrpc":"2.0","id":1,"method":"tasks/list"}`).want(200, want[0])
+		r.post(`{"jsonrpc":"2.0","id":1,"method":"tasks/List"}`).want(200, "-32601")
+		r.post(`{"jsonrpc":"2.0","id":1,"method":"server/discover"}`).want(200, "cancel", want[1])
+	}
 }

@@ -43,19 +43,42 @@ func CheckMirrors(header http.Header, m *Message) *Fault {
 	if !mirrors(header[HeaderMethod], m.Method, required, false) {
 		return mismatch(HeaderMethod, m.Method)
 	}
-	var name string
-	switch m.Method {
-	case MethodCall, "prompts/get":
-		name = m.Params.Text("name")
-	case "resources/read":
-		name = m.Params.Text("uri")
-	default:
-		return nil
-	}
-	if !mirrors(header[HeaderName], name, required, true) {
+	if name, ok := m.mirroredName(); ok && !mirrors(header[HeaderName], name, required, true) {
 		return mismatch(HeaderName, name)
 	}
 	return nil
+}
+
+func (m *Message) mirroredName() (name string, ok bool) {
+	switch m.Method {
+	case MethodCall, "prompts/get":
+		return m.Params.Text("name"), true
+	case "resources/read":
+		return m.Params.Text("uri"), true
+	case "tasks/get", "tasks/update", "tasks/cancel":
+		return m.Params.Text("taskId"), true
+	}
+	return "", false
+}
+
+// Mirror sets the headers that repeat parts of m, if its revision has them.
+func Mirror(header http.Header, m *Message) {
+	if !m.IsStateless() {
+		return
+	}
+	header.Set(HeaderVersion, m.Meta.Text(MetaVersion))
+	header.Set(HeaderMethod, m.Method)
+	if name, ok := m.mirroredName(); ok {
+		header.Set(HeaderName, HeaderValue(name))
+	}
+}
+
+// HeaderValue encodes text that a header could not carry as it is.
+func HeaderValue(text string) string {
+	if text == strings.TrimSpace(text) && !strings.HasPrefix(text, "=?base64?") && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
+	return "=?base64?" + base64.StdEncoding.EncodeToString([]byte(text)) + "?="
 }
 
 func mirrors(values []string, want string, required, mayBeEncoded bool) bool {

@@ -22,6 +22,7 @@ const (
 	MetaVersion      = "io.modelcontextprotocol/protocolVersion"
 	MetaCapabilities = "io.modelcontextprotocol/clientCapabilities"
 	MetaSubscription = "io.modelcontextprotocol/subscriptionId"
+	MetaTask         = "io.modelcontextprotocol/related-task"
 	ExtensionTasks   = "io.modelcontextprotocol/tasks"
 
 	// MetaOutcome is true in a call whose client wants to know if it did not run,
@@ -42,13 +43,13 @@ const (
 
 var (
 	clientShape = Shape{
-		"params": {"_meta": {binding.MetaAuthorization: nil, MetaCapabilities: {"extensions": nil}}, "notifications": nil},
-		"result": {"_meta": nil},
+		"params": {"_meta": {binding.MetaAuthorization: nil, MetaTask: nil, MetaCapabilities: {"extensions": nil}}, "notifications": nil},
+		"result": {"_meta": {MetaTask: nil}},
 	}
 	byteOrderMark = []byte("\ufeff")
 	serverShape   = Shape{
-		"params": {"_meta": nil},
-		"result": {"_meta": nil, "capabilities": {"extensions": nil}, "task": nil},
+		"params": {"_meta": {MetaTask: nil}, "notifications": nil},
+		"result": {"_meta": {MetaTask: nil}, "capabilities": {"extensions": nil, "tasks": nil}, "task": nil},
 		"error":  nil,
 	}
 )
