@@ -58,7 +58,11 @@ func newBank(t *testing.T, start func(*httptest.Server), front edge) *bank {
 		route("POST /xml", binding.XML, "/Amount"),
 		route("POST /bodiless", binding.JSON, "query:amount"),
 		route("GET /balance", binding.JSON, ""),
-	}, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.RawQuery == "decline" {
+			w.WriteHeader(http.StatusPaymentRequired)
+			return
+		}
 		b.executed.Add(1)
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(w, `{"id":"p-1"}`)

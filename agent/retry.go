@@ -20,6 +20,9 @@ const (
 	defaultMaxAttempts = 4
 	defaultMaxWait     = 10 * time.Second
 	firstBackoff       = 250 * time.Millisecond
+
+	// headerDecision is on each answer that a gateway got from its API.
+	headerDecision = "Procura-Decision"
 )
 
 // An UnknownOutcomeError says that a call may have run. Repeating it with the
@@ -64,9 +67,9 @@ func (t *Transport) retry(ctx context.Context, idem string, sign func() (*http.R
 			if a.err != nil {
 				return fail(a.err)
 			}
-			if inDoubt && idem != "" && a.hidesOutcome() {
+			if cause := a.hidesOutcome(); inDoubt && idem != "" && cause != nil {
 				a.resp.Body.Close()
-				return fail(a.refusal)
+				return fail(cause)
 			}
 			return a.resp, nil
 		}
@@ -130,14 +133,20 @@ func (a attempt) mayHaveRun() bool {
 	return a.hasTwin() || a.refusal == nil && a.resp.StatusCode == http.StatusServiceUnavailable
 }
 
-// hidesOutcome reports whether a refusal reads like "not run" while saying
-// nothing of earlier attempts, as when the mandate expired between two of them.
-func (a attempt) hidesOutcome() bool {
+// hidesOutcome returns an answer that reads like "not run" while saying nothing of
+// earlier attempts: the mandate may have expired between two of them, or a proxy
+// may have turned the last away before it reached the guard.
+func (a attempt) hidesOutcome() error {
 	switch a.code() {
-	case "", mandate.AlreadyExecuted, mandate.IdempotencyInProgress, mandate.IdempotencyUnresolved:
-		return false
+	case mandate.AlreadyExecuted, mandate.IdempotencyInProgress, mandate.IdempotencyUnresolved:
+		return nil
+	case "":
+		if a.resp.StatusCode/100 == 4 && a.resp.Header.Get(headerDecision) == "" && a.resp.Header.Get(binding.HeaderReplay) == "" {
+			return fmt.Errorf("the last attempt got HTTP %d, which may not have come through the guard", a.resp.StatusCode)
+		}
+		return nil
 	}
-	return true
+	return a.refusal
 }
 
 // retryAfter reads the header in both of its forms (RFC 9110, section 10.2.3).

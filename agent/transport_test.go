@@ -149,6 +149,35 @@ func TestARefusedRetryDoesNotSayThatNothingRan(t *testing.T) {
 	b.wantCounts(t, 2, 1)
 }
 
+func TestAProxysRefusalDoesNotSayThatNothingRan(t *testing.T) {
+	for _, status := range []int{http.StatusTooManyRequests, http.StatusNotFound} {
+		b := newBank(t, plainHTTP, func(n int64, w http.ResponseWriter, r *http.Request, guard http.Handler) {
+			if n == 1 {
+				loseAnswer(1)(n, w, r, guard)
+			}
+			w.WriteHeader(status)
+		})
+		b.transport.MaxWait = time.Millisecond
+		_, err := send(b.transport.Client(), b.payRequest(t))
+		if _, ok := errors.AsType[*agent.UnknownOutcomeError](err); !ok {
+			t.Errorf("after %d got %v", status, err)
+		}
+		if _, err := send(b.transport.Client(), b.payRequest(t)); err != nil {
+			t.Errorf("a call that never ran got %v", err)
+		}
+	}
+}
+
+func TestTheAPIsRefusalSaysThatNothingRan(t *testing.T) {
+	b := newBank(t, plainHTTP, loseAnswer(1))
+	req := b.payRequest(t)
+	req.URL.RawQuery = "decline"
+	if _, err := send(b.transport.Client(), req); err != nil {
+		t.Error(err)
+	}
+	b.wantCounts(t, 2, 0)
+}
+
 func TestACallNeverSentIsNotInDoubt(t *testing.T) {
 	b := newBank(t, http2, nil)
 	b.transport.Base, b.transport.MaxWait = nil, time.Millisecond
