@@ -9,6 +9,8 @@ import (
 
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
+
+	"github.com/procura/procura/internal/httpapi"
 )
 
 const (
@@ -59,7 +61,7 @@ func newRations(options Options) *rations {
 	}
 }
 
-// address returns who sent r. An IPv6 subscriber has a whole /64.
+// address returns who sent r.
 func (s *Sandbox) address(r *http.Request) netip.Prefix {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	address := peer.Addr()
@@ -69,9 +71,7 @@ func (s *Sandbox) address(r *http.Request) netip.Prefix {
 			address = last
 		}
 	}
-	address = address.Unmap()
-	prefix, _ := address.Prefix(min(address.BitLen(), 64))
-	return prefix
+	return httpapi.Subscriber(address)
 }
 
 func (r *rations) bucket(address netip.Prefix, of ration) *rate.Limiter {

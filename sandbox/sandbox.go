@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/procura/procura/internal/httpapi"
 	"github.com/procura/procura/sandbox/bank"
 )
 
@@ -105,16 +106,11 @@ func (s *Sandbox) routes() http.Handler {
 	return mux
 }
 
-const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-
 func (s *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
-	header.Set("Cache-Control", "no-store")
-	header.Set("Content-Security-Policy", contentPolicy)
+	httpapi.ShieldPage(header)
 	// The wallet's and the playground's URLs are secrets.
 	header.Set("Referrer-Policy", "same-origin")
-	header.Set("X-Content-Type-Options", "nosniff")
 	if r.URL.Path != "/" {
 		header.Set("X-Robots-Tag", "noindex")
 	}

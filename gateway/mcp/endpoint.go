@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"golang.org/x/time/rate"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/httpapi"
 	"github.com/procura/procura/internal/mcpwire"
 )
 
@@ -207,6 +209,10 @@ func (x *exchange) outgoing(method string, m *mcpwire.Message, t *tool) outgoing
 		if out.Body = m.Bytes(); strings.HasPrefix(m.Method, "tasks/") {
 			mcpwire.Mirror(out.Header, m)
 		}
+	}
+	if m != nil && m.Method == mcpwire.MethodInitialize {
+		peer, _ := netip.ParseAddrPort(x.request.RemoteAddr)
+		out.from = httpapi.Subscriber(peer.Addr())
 	}
 	if t != nil && t.operation != nil {
 		out.Call = x.flight.call.verified

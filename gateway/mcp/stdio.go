@@ -2,11 +2,11 @@ package mcp
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -18,8 +18,6 @@ import (
 const (
 	defaultMaxSessions = 32
 	defaultIdleTimeout = 10 * time.Minute
-	// minIdle is how long a session is safe from having to give way to a new one.
-	minIdle = 10 * time.Second
 	// An older server may ignore server/discover, and the client is waiting to
 	// fall back on initialize.
 	discoverTimeout = 10 * time.Second
@@ -37,6 +35,8 @@ type stdio struct {
 	mu sync.Mutex
 	// leases are keyed by session, and the process for requests without one by "".
 	leases map[string]*lease
+	// coming counts the sessions that have been given a place and have no lease yet.
+	coming int
 	closed bool
 }
 
@@ -48,6 +48,7 @@ type lease struct {
 	idleSince time.Time
 	idle      *time.Timer
 	began     time.Time
+	from      netip.Prefix
 	// mandated is set once an admitted call has been sent on it.
 	mandated bool
 }
@@ -91,7 +92,7 @@ func (s *stdio) send(out outgoing) (*reply, error) {
 	case m == nil || !m.IsStateless():
 		return refusal(mcpwire.Invalid("send initialize first, and then its %s with each request", mcpwire.HeaderSession))
 	}
-	l, err := s.acquire(out.session, out.session == "", out.Call != nil)
+	l, err := s.acquire(out)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", oneshot.ErrNotSent, err)
@@ -111,13 +112,12 @@ func (s *stdio) send(out outgoing) (*reply, error) {
 }
 
 func (s *stdio) initialize(out outgoing) (*reply, error) {
-	if !s.takeSlot() {
-		return refusal(mcpwire.NewFault(http.StatusServiceUnavailable, CodeNotRun, "there are too many sessions; try again later"))
-	}
-	l, err := s.acquire(rand.Text(), true, false)
-	if err != nil {
-		<-s.slots
+	l, err := s.seat(out)
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("%w: %w", oneshot.ErrNotSent, err)
+	case l == nil:
+		return refusal(mcpwire.NewFault(http.StatusServiceUnavailable, CodeNotRun, "there are too many sessions; try again later"))
 	}
 	answer, err := l.ask(out, s.command.Timeout, func() { s.release(l) })
 	if err == nil && mcpwire.ReadServerMessage(answer.body).Has("result") {
@@ -128,76 +128,29 @@ func (s *stdio) initialize(out outgoing) (*reply, error) {
 	return answer, err
 }
 
-// takeSlot waits only for a process that is on its way out.
-func (s *stdio) takeSlot() bool {
-	select {
-	case s.slots <- struct{}{}:
-		return true
-	default:
-	}
-	if !s.makeRoom() {
-		return false
-	}
-	select {
-	case s.slots <- struct{}{}:
-		return true
-	case <-time.After(3 * exitGrace):
-		return false
-	}
-}
-
-// makeRoom ends a session if all slots are leased, and reports whether one will
-// be free. Idle sessions go first, since many clients leave without ending theirs.
-// Then go those that never used a mandate, however busy: otherwise anyone could
-// hold every slot with an open stream.
-func (s *stdio) makeRoom() bool {
+// acquire returns nil for a session that has no process.
+func (s *stdio) acquire(out outgoing) (*lease, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var idle, anonymous *lease
-	sessions := 0
-	for _, l := range s.leases {
-		if l.session == "" {
-			continue
-		}
-		sessions++
-		if l.users == 0 && time.Since(l.idleSince) >= minIdle && (idle == nil || l.idleSince.Before(idle.idleSince)) {
-			idle = l
-		}
-		if !l.mandated && time.Since(l.began) >= minIdle && (anonymous == nil || l.began.Before(anonymous.began)) {
-			anonymous = l
-		}
-	}
-	if sessions < cap(s.slots) {
-		return true
-	}
-	leaving := cmp.Or(idle, anonymous)
-	if leaving == nil {
-		return false
-	}
-	s.retireLocked(leaving)
-	go leaving.process.stop()
-	return true
-}
-
-// acquire returns nil if the session has no process and none is to be started.
-func (s *stdio) acquire(session string, start, mandated bool) (*lease, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	l := s.leases[session]
+	l := s.leases[out.session]
 	switch {
-	case s.closed:
-		return nil, errors.New("the gateway is shutting down")
 	case l != nil:
-		l.users, l.mandated = l.users+1, l.mandated || mandated
-		return l, nil
-	case !start:
-		return nil, nil
+		l.users, l.mandated = l.users+1, l.mandated || out.Call != nil
+	case out.session == "":
+		return s.startLocked("", out.from)
+	}
+	return l, nil
+}
+
+func (s *stdio) startLocked(session string, from netip.Prefix) (*lease, error) {
+	if s.closed {
+		return nil, errors.New("the gateway is shutting down")
 	}
 	c, err := startChild(s.program, session == "", s.logger)
 	if err != nil {
 		return nil, err
 	}
-	l = &lease{child: c, session: session, users: 1, began: time.Now(), mandated: mandated}
+	l := &lease{child: c, session: session, users: 1, began: time.Now(), from: from}
 	l.idle = time.AfterFunc(s.command.IdleTimeout, func() { s.expire(l) })
 	s.leases[session] = l
 	s.running.Go(func() {

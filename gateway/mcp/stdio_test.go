@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -67,6 +68,19 @@ func TestOnlyAMandateHoldsASessionAgainstNewcomers(t *testing.T) {
 	}
 	r.post(listTools, stranger...).want(404)
 	r.post(toolCall("2", r.Pay(2_00, "", "")), payer...).want(200, "paid 200")
+}
+
+func TestOneAddressCannotKeepAnotherOut(t *testing.T) {
+	r := newRig(t).overStdio(func(c *mcp.Command) { c.MaxSessions = 2 })
+	r.session()
+	r.session()
+	request, answer := httptest.NewRequest("POST", "/mcp", strings.NewReader(initialize)), httptest.NewRecorder()
+	request.Header.Set("Content-Type", "application/json")
+	if r.proxy.Handler(nil).ServeHTTP(answer, request); answer.Code != http.StatusOK {
+		t.Fatalf("a client at %s got %s", request.RemoteAddr, answer.Body)
+	}
+	r.post(initialize)
+	r.post(listTools, "Mcp-Session-Id", answer.Header().Get("Mcp-Session-Id")).want(200, "tools")
 }
 
 func TestRequestsWithoutASessionShareAProcess(t *testing.T) {

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"net/http"
+	"net/netip"
 	"time"
 
 	"github.com/procura/procura/gateway"
@@ -23,6 +24,8 @@ type outgoing struct {
 	gateway.Outgoing
 	// session is the server's own id for it.
 	session string
+	// from is where an initialize came from.
+	from netip.Prefix
 	// message is what Body holds, and nil in a GET or a DELETE.
 	message *mcpwire.Message
 }

@@ -150,17 +150,12 @@ func (p *Platform) route() {
 	handle("GET", "/readyz", p.getReady)
 }
 
-const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-
 // ServeHTTP serves the API, the wallets' endpoints, the pages and the status lists.
 func (p *Platform) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
-	header.Set("Cache-Control", "no-store")
-	header.Set("Content-Security-Policy", contentPolicy)
+	httpapi.ShieldPage(header)
 	// Most of these URLs are secrets.
 	header.Set("Referrer-Policy", "no-referrer")
 	header.Set("X-Robots-Tag", "noindex")
-	header.Set("X-Content-Type-Options", "nosniff")
 	p.routes.ServeHTTP(w, r)
 }
