@@ -190,7 +190,11 @@ func (c *call) failed(response *mcpwire.Message, status int) []byte {
 		return response.Bytes()
 	}
 	text := "It is not known whether this payment was made (" + response.Child("error").Text("message") + "). " + c.howToRetry()
-	return c.request.Respond(textResult(text, true))
+	result := textResult(text, true)
+	if data, _ := mcpwire.ReadObject(response.Child("error").Get("data"), nil); data.Has(receipt.MetaKey) {
+		result.Open("_meta").Set(receipt.MetaKey, data.Get(receipt.MetaKey))
+	}
+	return c.request.Respond(result)
 }
 
 func (c *call) isInDoubt() bool { return c.payment.Doubtful > 0 && !c.payment.Executed }

@@ -4,8 +4,11 @@ import (
 	"os"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
+	"github.com/procura/procura/receipt"
 )
 
 func TestChainWithEveryExtension(t *testing.T) {
@@ -20,4 +23,25 @@ func TestChainWithEveryExtension(t *testing.T) {
 	c.want("pay", bill())
 	c.want("pay", bill("cents", 1), "LIMIT_USES", "outside what the person approved")
 	f.wantPayments(1)
+}
+
+func TestReceiptsComeThrough(t *testing.T) {
+	everyWay(t, func(t *testing.T, f *fixture) {
+		c := f.connect()
+		for want, args := range map[string]arguments{
+			"ALLOW executed":           bill(),
+			"ALLOW not-executed":       bill("then", "refuse"),
+			"ALLOW unknown":            bill("then", "error 1001"),
+			"DENY LIMIT_PER_OPERATION": bill("cents", 100_01),
+		} {
+			result := must(c.CallTool(t.Context(), &mcp.CallToolParams{Name: "pay", Arguments: args, Meta: mcp.Meta{receipt.MetaKey: true}}))
+			signed, _ := result.Meta[receipt.MetaKey].(string)
+			if got, err := receipt.Open(signed, f.ReceiptKey.Public()); err != nil || got.Decision+" "+string(got.Code)+got.Outcome != want {
+				t.Errorf("got %+v and %v, want %s", got, err, want)
+			}
+		}
+		if meta := must(c.CallTool(t.Context(), &mcp.CallToolParams{Name: "pay", Arguments: bill("cents", 1)})).Meta; meta[receipt.MetaKey] != nil {
+			t.Errorf("a call that asked for no receipt got %v", meta)
+		}
+	})
 }

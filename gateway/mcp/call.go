@@ -26,6 +26,7 @@ type call struct {
 	tool     *tool
 	verified *verifier.Verified
 	settling sync.Once
+	receipt  string
 	// wantsOutcome says that the client asked to be told of a release.
 	wantsOutcome bool
 }
@@ -36,7 +37,7 @@ func (c *call) isOwed() bool {
 }
 
 // settle returns the call's receipt, if it gets one.
-func (c *call) settle(result ledger.Result) (signed string) {
+func (c *call) settle(result ledger.Result) string {
 	if c == nil {
 		return ""
 	}
@@ -47,9 +48,9 @@ func (c *call) settle(result ledger.Result) (signed string) {
 	}
 	c.settling.Do(func() {
 		c.tool.operation.Settle(c.ctx, c.verified, result)
-		signed = c.tool.operation.Receipt(c.verified, outcome)
+		c.receipt = c.tool.operation.Receipt(c.verified, outcome)
 	})
-	return signed
+	return c.receipt
 }
 
 // fail settles a request that got no response, and returns what to tell the
@@ -76,9 +77,7 @@ func (c *call) conclude(answer *mcpwire.Message, status int) *mcpwire.Fault {
 		if verdict.Outcome != ledger.NotExecuted {
 			keepInDoubt(answer, status)
 		}
-		if signed := c.settle(verdict); signed != "" && answer.Child("error") != nil && !answer.Child("error").Has("data") {
-			answer.Child("error").Set("data", receiptData(signed))
-		}
+		putErrorReceipt(answer, c.settle(verdict))
 		return nil
 	}
 	kind := result.Text("resultType")
@@ -105,6 +104,7 @@ func (c *call) conclude(answer *mcpwire.Message, status int) *mcpwire.Fault {
 		verdict.Reason, verdict.Accepted, verdict.Reference = "task", true, id[:min(len(id), maxReferenceBytes)]
 	}
 	mcpwire.StripMeta(result)
+	removeDenial(result)
 	if complete && c.verified.Invocation().Idem != "" && len(result.Raw) <= ledger.MaxResponseBytes &&
 		(verdict.Outcome == ledger.Executed || verdict.Outcome == ledger.OutcomeUnknown && !c.tool.movesMoney()) {
 		verdict.Response = &ledger.Response{Body: result.Bytes()}
@@ -123,6 +123,18 @@ func (c *call) conclude(answer *mcpwire.Message, status int) *mcpwire.Fault {
 	}
 	return withReceipt(mcpwire.NewFault(http.StatusOK, CodeNoAnswer,
 		"the tool answered with %.32q, which is not allowed under a mandate; the call may have run, so retry only with the same idem", kind), signed)
+}
+
+// removeDenial keeps a tool from passing on another service's denial. Clients of
+// the profile would take it for ours, and so for a call that did not run.
+func removeDenial(result *mcpwire.Object) {
+	if !result.Has("isError") {
+		return
+	}
+	if structured, err := mcpwire.ReadObject(result.Get("structuredContent"), nil, mcpwire.Lenient...); err == nil && structured.Has("plenipo") {
+		structured.Remove("plenipo")
+		result.Set("structuredContent", structured.Bytes())
+	}
 }
 
 // judge applies the tool's rules, which see only the members they point into,

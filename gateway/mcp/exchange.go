@@ -101,6 +101,7 @@ func (x *exchange) failed(err error) *mcpwire.Fault {
 func (x *exchange) relayBody(answer *reply) *mcpwire.Fault {
 	f, m := x.posted(), mcpwire.ReadServerMessage(answer.body)
 	success := answer.status < http.StatusMultipleChoices
+	var signed string
 	switch {
 	case f != nil && f.isAnsweredBy(m):
 		x.client.Answer(answer.status, x.conclude(m, answer.status))
@@ -112,7 +113,7 @@ func (x *exchange) relayBody(answer *reply) *mcpwire.Fault {
 		return x.failed(errors.New("the answer is not the JSON-RPC response to the request"))
 	case f != nil:
 		verdict := judgeStatus(answer.status)
-		f.call.settle(verdict)
+		signed = f.call.settle(verdict)
 		x.flights.land(f, verdict.Outcome == ledger.NotExecuted)
 		if f.call != nil && verdict.Outcome != ledger.NotExecuted {
 			return x.failed(errors.New("HTTP " + http.StatusText(answer.status)))
@@ -122,14 +123,15 @@ func (x *exchange) relayBody(answer *reply) *mcpwire.Fault {
 	// The server's transport turned the request away, often in plain text.
 	switch {
 	case m != nil && m.Child("error") != nil && answer.status >= http.StatusBadRequest:
-		x.client.Answer(answer.status, mcpwire.Response(x.id, "error", m.Get("error")))
+		putErrorReceipt(m, signed)
+		x.client.Answer(answer.status, mcpwire.Response(x.id, "error", m.Child("error").Bytes()))
 		return nil
 	case answer.status == http.StatusNotFound && x.session != "":
-		return mcpwire.NoSession()
+		return withReceipt(mcpwire.NoSession(), signed)
 	case answer.status < http.StatusBadRequest:
 		return mcpwire.NewFault(http.StatusBadGateway, CodeRefused, "the server redirected the request, and the guard follows no redirect")
 	}
-	return mcpwire.NewFault(answer.status, CodeRefused, "the server answered %d %s", answer.status, http.StatusText(answer.status))
+	return withReceipt(mcpwire.NewFault(answer.status, CodeRefused, "the server answered %d %s", answer.status, http.StatusText(answer.status)), signed)
 }
 
 func (f *flight) isAnsweredBy(m *mcpwire.Message) bool {

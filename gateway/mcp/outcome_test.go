@@ -46,6 +46,7 @@ func TestOutcomes(t *testing.T) {
 	}{
 		"no content":              {answering(paid), executed, paid},
 		"isError":                 {answering(`{"isError":true,"structuredContent":7}`), unknown, `{"isError":true,"structuredContent":7}`},
+		"another's denial":        {answering(`{"isError":true,"structuredContent":{"n":1,"plenipo":{"decision":"DENY"}}}`), unknown, `"structuredContent":{"n":1}`},
 		"stated over isError":     {answering(`{"isError":true,"_meta":{"plenipo/outcome":"executed"}}`), executed, `{"isError":true}`},
 		"stated over a rule":      {answering(`{"structuredContent":{"state":"Refused"},"_meta":{"plenipo/outcome":"unknown"}}`), unknown, "!_meta"},
 		"stated wrongly":          {answering(`{"_meta":{"plenipo/outcome":"Not-Executed"}}`), unknown, `"result":{}`},

@@ -11,6 +11,13 @@ func putReceipt(result *mcpwire.Object, signed string) {
 	}
 }
 
+// putErrorReceipt leaves alone the data that a server put in its error.
+func putErrorReceipt(answer *mcpwire.Message, signed string) {
+	if failure := answer.Child("error"); signed != "" && failure != nil && !failure.Has("data") {
+		failure.Set("data", receiptData(signed))
+	}
+}
+
 // receiptData is the data of a JSON-RPC error, which has no _meta.
 func receiptData(signed string) []byte {
 	data := new(mcpwire.Object)

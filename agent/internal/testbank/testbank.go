@@ -4,6 +4,7 @@ package testbank
 
 import (
 	"context"
+	"crypto"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,6 +21,8 @@ import (
 	"github.com/procura/procura/gateway/mcp"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate/binding"
+	"github.com/procura/procura/sandbox/identity"
+	"github.com/procura/procura/verifier"
 )
 
 // The revisions, and the account of water.example.
@@ -44,7 +47,8 @@ type Bank struct {
 	*testworld.World
 	Server *sdk.Server
 	// URL is the proxy's.
-	URL string
+	URL        string
+	ReceiptKey crypto.Signer
 	// Payments counts what ran. One with "then": "wait" returns when Proceed closes.
 	Payments atomic.Int32
 	Proceed  chan struct{}
@@ -70,7 +74,7 @@ func (directory) Counterparty(_ context.Context, account string) (string, error)
 
 // New returns a bank whose newest revision is the one given.
 func New(t testing.TB, revision string) *Bank {
-	b := &Bank{World: testworld.New(t), Proceed: make(chan struct{})}
+	b := &Bank{World: testworld.New(t), ReceiptKey: identity.NewKey(), Proceed: make(chan struct{})}
 	b.Server = sdk.NewServer(&sdk.Implementation{Name: "bank", Version: "1"}, &sdk.ServerOptions{PageSize: 2})
 	b.addTools(t.Context())
 	options := &sdk.StreamableHTTPOptions{Stateless: true}
@@ -81,7 +85,8 @@ func New(t testing.TB, revision string) *Bank {
 
 	server := mcp.Server{Path: "/mcp", Upstream: "bank"}
 	Must(0, json.Unmarshal([]byte(rules), &server.Rules))
-	guard := &gateway.Guard{Verifier: b.Verifier(b.Extended), Audience: testworld.Audience, Payees: directory{}, Logger: slog.New(slog.DiscardHandler)}
+	receipts := func(c *verifier.Config) { c.ReceiptKey = b.ReceiptKey }
+	guard := &gateway.Guard{Verifier: b.Verifier(b.Extended, receipts), Audience: testworld.Audience, Payees: directory{}, Logger: slog.New(slog.DiscardHandler)}
 	proxy := Must(mcp.NewProxy(guard, []mcp.Server{server}, mcp.Upstreams{HTTP: map[string]gateway.Upstream{"bank": {URL: upstream.URL}}}))
 	handler := proxy.Handler(http.NotFoundHandler())
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
