@@ -55,6 +55,7 @@ func BenchmarkVisitors(b *testing.B) {
 		}
 		crowd.Wait()
 		b.ReportMetric(megabytesHeld(), "MB-crowded")
+		b.ReportMetric(float64(memoryInUse())/1e6, "MB-in-use")
 
 		for _, live := range streams {
 			live.Close()

@@ -72,7 +72,7 @@ type guest struct {
 
 type generation struct {
 	*world.World
-	born          time.Time
+	lastArrival   time.Time
 	taken, living int
 }
 
@@ -115,8 +115,7 @@ func (r *registry) newVisit(ctx context.Context) (*guest, error) {
 	if err != nil {
 		return nil, err
 	}
-	home.taken++
-	home.living++
+	home.taken, home.living, home.lastArrival = home.taken+1, home.living+1, r.now()
 	g := &guest{show: show{record: visit.Record}, visit: visit, home: home}
 	g.subAgent = sync.OnceValues(g.hire)
 	r.add(g)
@@ -124,20 +123,25 @@ func (r *registry) newVisit(ctx context.Context) (*guest, error) {
 }
 
 func (r *registry) addWorld(ctx context.Context) error {
-	if len(r.worlds) == maxWorlds {
-		// A few lingering visits must not keep everyone else out for a day, nor a
-		// crowd end those that have just begun.
-		if r.now().Sub(r.worlds[1].born) < idleLife {
-			return errFull
-		}
-		oldest := r.worlds[0]
-		r.logFailure(r.dismiss(func(g *guest) bool { return g.home == oldest }))
+	if len(r.worlds) == maxWorlds && !r.makeRoom() {
+		return errFull
 	}
 	w, err := world.New(ctx, world.Options{Logger: r.logger})
 	if err == nil {
-		r.worlds = append(r.worlds, &generation{World: w, born: r.now()})
+		r.worlds = append(r.worlds, &generation{World: w})
 	}
 	return err
+}
+
+// makeRoom reports whether it ended the oldest world. A few lingering visits must not
+// keep everyone else out for a day, nor a crowd end those that have just begun.
+func (r *registry) makeRoom() bool {
+	if len(r.worlds) == 0 || r.now().Sub(r.worlds[0].lastArrival) < idleLife {
+		return false
+	}
+	oldest := r.worlds[0]
+	r.logFailure(r.dismiss(func(g *guest) bool { return g.home == oldest }))
+	return true
 }
 
 // keep lets a scenario be watched, and returns its code.
@@ -213,11 +217,14 @@ func (r *registry) count() int {
 	return len(r.guests)
 }
 
-func (r *registry) sweep() {
+func (r *registry) sweep(full bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.now()
 	r.logFailure(r.dismiss(func(g *guest) bool { return now.Sub(g.seen) >= idleLife || now.Sub(g.born) >= maxLife }))
+	if full {
+		r.makeRoom()
+	}
 }
 
 func (r *registry) close() error {

@@ -58,7 +58,7 @@ func (s *site) folders() []string { return must(filepath.Glob(filepath.Join(s.tm
 
 func (s *site) skip(d time.Duration) {
 	s.skipped.Add(int64(d))
-	s.guests.sweep()
+	s.sweep()
 }
 
 // A reply is the page at the end of any redirects.

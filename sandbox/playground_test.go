@@ -64,6 +64,10 @@ func TestEachMoveMeetsItsCheck(t *testing.T) {
 	})
 }
 
+func TestTheWalletShowsActionsInWords(t *testing.T) {
+	newSite(t, Options{}).post("/play", household()).expect(200, "make payments, read the account and its bills")
+}
+
 func TestBadFormValues(t *testing.T) {
 	s := newSite(t, Options{})
 	for _, bad := range [][3]string{

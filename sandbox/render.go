@@ -1,13 +1,14 @@
 package sandbox
 
 import (
-	"bytes"
 	"embed"
+	"errors"
 	"html/template"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
+	text "text/template"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -33,22 +34,25 @@ var templates = sync.OnceValue(func() *template.Template {
 })
 
 // indent lays JSON out for reading, and leaves other text as it is.
-func indent(text string) string {
-	value := jsontext.Value(text)
-	if value.Indent(jsontext.WithIndent("  ")) != nil {
-		return text
+func indent(source string) string {
+	value := jsontext.Value(source)
+	// Deep nesting would make a short text a thousand times longer.
+	if value.Indent(jsontext.WithIndent("  ")) != nil || len(value) > 4*len(source) {
+		return source
 	}
 	return string(value)
 }
 
+// render keeps no copy of the page, which can be a megabyte long, for a slow reader.
 func (s *Sandbox) render(w http.ResponseWriter, status int, name string, data any) {
-	var page bytes.Buffer
-	if err := templates().ExecuteTemplate(&page, name, data); err != nil {
-		s.options.Logger.Error("a page failed", "page", name, "error", err)
-		http.Error(w, errInternal.Detail, errInternal.Status)
-		return
-	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = page.WriteTo(w)
+	s.logPageFault(templates().ExecuteTemplate(w, name, data))
+}
+
+// logPageFault passes over the errors of a reader who has left.
+func (s *Sandbox) logPageFault(err error) {
+	if errors.As(err, new(text.ExecError)) || errors.As(err, new(*template.Error)) {
+		s.options.Logger.Error("a page failed", "error", err)
+	}
 }

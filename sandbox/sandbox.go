@@ -38,7 +38,8 @@ type Options struct {
 	Logger  *slog.Logger
 
 	// now is the clock by which visits and rations lapse.
-	now func() time.Time
+	now   func() time.Time
+	inUse func() uint64
 }
 
 // A Sandbox is an [http.Handler]. It is safe for concurrent use.
@@ -65,6 +66,9 @@ func New(ctx context.Context, options Options) (*Sandbox, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	if options.now == nil {
 		options.now = time.Now
+	}
+	if options.inUse == nil {
+		options.inUse = memoryInUse
 	}
 	s := &Sandbox{options: options, guests: newRegistry(options), rations: newRations(options)}
 	s.life, s.end = context.WithCancel(ctx)
@@ -116,6 +120,10 @@ func (s *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if !s.rations.take(s.address(r), requests) {
 		s.apologise(w, r, errTooFast)
+		return
+	}
+	if !s.hasRoomFor(r) {
+		s.apologise(w, r, errFull)
 		return
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)

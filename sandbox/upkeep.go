@@ -1,10 +1,39 @@
 package sandbox
 
 import (
+	"net/http"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
+	"strings"
 	"time"
+
+	"github.com/procura/procura/sandbox/bank"
 )
+
+// What a visit or a slow reader holds depends on its visitor, so the sandbox bounds
+// memory by measuring it. With fullBytes in use it takes nothing that would stay,
+// and with swampedBytes no request at all.
+const (
+	fullBytes    = 256 << 20
+	swampedBytes = 384 << 20
+	// MemoryLimit is for [debug.SetMemoryLimit], so that garbage does not double that.
+	MemoryLimit = 512 << 20
+)
+
+// memoryInUse counts the heap as of the last collection.
+func memoryInUse() uint64 {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64() + samples[1].Value.Uint64()
+}
+
+func (s *Sandbox) hasRoomFor(r *http.Request) bool {
+	if r.Method == http.MethodGet && !strings.HasPrefix(r.URL.Path, bank.Accounts) {
+		return s.options.inUse() < swampedBytes
+	}
+	return s.options.inUse() < fullBytes
+}
 
 // crowd is how many live pages and guests must go before a collection is worth its cost.
 const crowd = 32
@@ -21,13 +50,20 @@ func (s *Sandbox) keepHouse() {
 		case <-s.life.Done():
 			return
 		case <-sweeps.C:
-			s.guests.sweep()
+			s.sweep()
 		case <-glances.C:
 			if closed, lapsed := pages.ebbed(s.rations.streams.count()), guests.ebbed(s.guests.count()); closed || lapsed {
 				runtime.GC() // Pooled buffers outlive one collection.
 				debug.FreeOSMemory()
 			}
 		}
+	}
+}
+
+func (s *Sandbox) sweep() {
+	full := s.options.inUse() >= fullBytes
+	if s.guests.sweep(full); full {
+		runtime.GC() // A sandbox that refuses everything would not measure again.
 	}
 }
 

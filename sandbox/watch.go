@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"net/netip"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/httpapi"
@@ -109,7 +107,6 @@ func (s *Sandbox) getStream(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("X-Accel-Buffering", "no")
 	control := http.NewResponseController(w)
 	send := func(message string) bool {
-		_ = control.SetWriteDeadline(time.Now().Add(2 * heartbeat))
 		_, err := io.WriteString(w, message+"\n\n")
 		return err == nil && control.Flush() == nil
 	}
@@ -120,14 +117,14 @@ func (s *Sandbox) getStream(w http.ResponseWriter, r *http.Request) error {
 	defer ticker.Stop()
 	for {
 		view, changed := watched.record.View()
-		message := ":"
+		_ = control.SetWriteDeadline(time.Now().Add(2 * heartbeat))
 		if view.Version != sent.Version || view.State != sent.State {
-			if message, err = update(board{View: view}, sent.Version); err != nil {
-				s.options.Logger.Error("a live page failed", "error", err)
+			if err := update(w, view, sent.Version); err != nil {
+				s.logPageFault(err)
 				return nil
 			}
 		}
-		if sent = (world.View{Version: view.Version, State: view.State}); !send(message) {
+		if sent = (world.View{Version: view.Version, State: view.State}); !send(":") {
 			return nil
 		}
 		select {
@@ -145,12 +142,23 @@ func (s *Sandbox) getStream(w http.ResponseWriter, r *http.Request) error {
 	}
 }
 
-func update(b board, since int) (string, error) {
-	b.Events = slices.DeleteFunc(b.Events, func(e world.Event) bool { return e.Version <= since })
-	var html strings.Builder
-	if err := templates().ExecuteTemplate(&html, "update", b); err != nil {
-		return "", err
+// update sends each event on its own, so that a slow reader holds only one.
+func update(w io.Writer, view world.View, since int) error {
+	err := sendPiece(w, "update", board{View: view})
+	for _, event := range view.Events {
+		if err == nil && event.Version > since {
+			err = sendPiece(w, "event", event)
+		}
 	}
-	data, err := json.Marshal(html.String(), jsontext.AllowInvalidUTF8(true))
-	return fmt.Sprintf("data: %s", data), err
+	return err
+}
+
+func sendPiece(w io.Writer, name string, data any) error {
+	var html strings.Builder
+	if err := templates().ExecuteTemplate(&html, name, data); err != nil {
+		return err
+	}
+	quoted, _ := jsontext.AppendQuote([]byte("data: "), html.String()) // It replaces invalid UTF-8.
+	_, err := w.Write(append(quoted, "\n\n"...))
+	return err
 }

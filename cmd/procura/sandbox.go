@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,7 @@ It needs no set-up, contacts no other host, and keeps nothing once it stops.`,
 	cmd.Flags().StringVar(&options.URL, "url", "", "the `origin` at which visitors reach it (default: http and the host they ask for)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), sandbox.MemoryLimit))
 		options.Logger = newLogger(cmd)
 		site, err := sandbox.New(cmd.Context(), options)
 		if err != nil {

@@ -28,7 +28,7 @@ func (b Budget) Left() int64 { return max(b.Total-b.Spent-b.Held, 0) }
 
 // scopeOf returns the terms that tell one mandate of a chain from another.
 func scopeOf(m *mandate.Mandate) []mandate.Term {
-	return slices.DeleteFunc(m.Terms(), func(t mandate.Term) bool {
+	return slices.DeleteFunc(inWords(m.Terms()), func(t mandate.Term) bool {
 		return t.Label == "Purpose" || t.Label == "Valid" || t.Label == "Sub-agents"
 	})
 }

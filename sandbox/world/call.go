@@ -22,9 +22,12 @@ import (
 // MaxCalls bounds what one visit adds to memory, the ledger and the audit log.
 const MaxCalls = 100
 
+// maxChainBytes bounds a visit's different chains together, since the verifier keeps each.
+const maxChainBytes = 128 << 10
+
 // The reasons for which a visit takes no more calls.
 var (
-	ErrTooManyCalls = fmt.Errorf("a sandbox mandate makes at most %d calls; ask for a new one", MaxCalls)
+	ErrTooManyCalls = fmt.Errorf("a sandbox mandate makes at most %d calls, under chains of %d KiB in all; ask for a new one", MaxCalls, maxChainBytes>>10)
 	ErrEnded        = errors.New("this visit to the sandbox has ended; ask for a new mandate")
 )
 
@@ -71,7 +74,7 @@ func (v *Visit) Send(ctx context.Context, s Signed) (*Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := v.countCall(); err != nil {
+	if err := v.countCall(s.Header.Get(binding.HeaderChain)); err != nil {
 		return nil, err
 	}
 	w := v.world
@@ -99,13 +102,17 @@ func (v *Visit) Send(ctx context.Context, s Signed) (*Call, error) {
 	return call, err
 }
 
-func (v *Visit) countCall() error {
+func (v *Visit) countCall(chain string) error {
 	v.acting.Lock()
 	defer v.acting.Unlock()
-	if v.calls == MaxCalls {
+	hash, chainBytes := b64.Hash(chain), v.chainBytes
+	if !v.chains[hash] {
+		chainBytes += len(chain)
+	}
+	if v.calls == MaxCalls || chainBytes > maxChainBytes {
 		return ErrTooManyCalls
 	}
-	v.calls++
+	v.calls, v.chainBytes, v.chains[hash] = v.calls+1, chainBytes, true
 	return nil
 }
 

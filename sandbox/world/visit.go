@@ -43,6 +43,9 @@ type Visit struct {
 	agent       *agent.Agent
 	privateLink string
 	calls       int
+	// chains has the hash of each chain that was sent, and chainBytes their length.
+	chains     map[string]bool
+	chainBytes int
 	// inDoubt has the idem of each payment whose outcome is not known.
 	inDoubt map[Payment]string
 }
@@ -53,7 +56,7 @@ func (w *World) NewVisit() (*Visit, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &Visit{Account: w.Bank.Open(Person), Key: identity.NewKey(), world: w, wallet: holder, inDoubt: map[Payment]string{}}
+	v := &Visit{Account: w.Bank.Open(Person), Key: identity.NewKey(), world: w, wallet: holder, chains: map[string]bool{}, inDoubt: map[Payment]string{}}
 	v.Record = newRecord(w.skipped)
 	return v, nil
 }
@@ -92,7 +95,7 @@ func (v *Visit) Ask(ctx context.Context, request agent.Request) error {
 	if v.consent, err = v.OpenLink(ctx); err != nil {
 		return err
 	}
-	terms := v.consent.Terms()
+	terms := inWords(v.consent.Terms())
 	v.change(func(view *View) {
 		if v.agent == nil {
 			view.State, view.Platform, view.Terms, v.lapses = Pending, v.consent.Platform, terms, v.consent.Expires

@@ -14,12 +14,14 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/sandbox/bank"
 	"github.com/procura/procura/sandbox/identity"
@@ -38,6 +40,22 @@ const (
 	Read      = "account.read"
 	BlockCard = "card.block"
 )
+
+var actionWords = map[string]string{Pay: "make payments", Read: "read the account and its bills", BlockCard: "block the card"}
+
+// inWords says what the bank's actions mean. Any other stays as it is signed.
+func inWords(terms []mandate.Term) []mandate.Term {
+	for i, term := range terms {
+		if term.Label == "May do" {
+			actions := strings.Split(term.Text, ", ")
+			for j, action := range actions {
+				actions[j] = cmp.Or(actionWords[action], action)
+			}
+			terms[i].Text = strings.Join(actions, ", ")
+		}
+	}
+	return terms
+}
 
 // Audience is the bank's name in invocations.
 const Audience = "https://bank.example"
