@@ -24,6 +24,11 @@ const (
 	// Listed starts every key that Range can find. Other keys cost less,
 	// because Redis need not index them.
 	Listed = "/"
+
+	// Brief starts the keys that are many, are mostly looked for in vain, and
+	// expire within minutes. They behave like any other, but the embedded store
+	// spends a few bytes of memory on each to find and reclaim them cheaply.
+	Brief = "n/"
 )
 
 // ErrForgetful marks a server whose settings let it lose acknowledged writes.

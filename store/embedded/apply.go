@@ -30,16 +30,28 @@ func (s *Store) commit(calls []*batch.Call) error {
 	// Writing to a batch without an index cannot fail.
 	b := s.db.NewBatch()
 	for _, change := range changes {
-		s.scratch = appendKey(s.scratch[:0], change.Partition, change.Key)
-		n := len(s.scratch)
-		if change.Value == nil {
-			_ = b.Delete(s.scratch, nil)
-			continue
-		}
-		s.scratch = appendState(s.scratch, change.State)
-		_ = b.Set(s.scratch[:n], s.scratch[n:], nil)
-		s.expiries.note(s.scratch[:n], change.Before.Expires, change.Expires)
+		s.write(b, change)
 	}
 	s.expiries.flush(b)
 	return s.health.commit(b, pebble.Sync)
+}
+
+func (s *Store) write(b *pebble.Batch, change batch.Change) {
+	brief, before := isBrief(change.Key), change.Before.Expires
+	if change.Value == nil || brief && change.Before.Value != nil {
+		s.scratch = appendName(s.scratch[:0], change.Partition, change.Key, before)
+		_ = b.Delete(s.scratch, nil)
+	}
+	if change.Value == nil {
+		return
+	}
+	s.scratch = appendName(s.scratch[:0], change.Partition, change.Key, change.Expires)
+	n := len(s.scratch)
+	s.scratch = appendState(s.scratch, change.State)
+	_ = b.Set(s.scratch[:n], s.scratch[n:], nil)
+	if brief {
+		s.cache.brief.note(s.scratch[:n])
+	} else {
+		s.expiries.note(change.Partition, change.Key, before, change.Expires)
+	}
 }

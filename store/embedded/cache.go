@@ -19,10 +19,11 @@ const (
 // A cache holds the rows of the batch under way and, up to cacheBytes, of
 // earlier ones, absent keys included. Every write passes through it.
 type cache struct {
-	db   *pebble.DB
-	rows [store.Partitions]map[string]*batch.Row
-	size int
-	key  []byte
+	db    *pebble.DB
+	brief *briefKeys
+	rows  [store.Partitions]map[string]*batch.Row
+	size  int
+	name  []byte
 }
 
 // Row implements [batch.Rows].
@@ -36,9 +37,9 @@ func (c *cache) Row(partition int, key string, read bool) (*batch.Row, error) {
 		c.rows[partition][key] = row
 		c.size += rowOverhead + len(key)
 	}
-	if read && !row.Known {
-		c.key = appendKey(c.key[:0], partition, key)
-		state, err := readState(c.db, c.key)
+	// Writing a brief key must remove it from the generation that it was in.
+	if !row.Known && (read || isBrief(key)) {
+		state, err := c.readThrough(partition, key)
 		if err != nil {
 			return nil, err
 		}
@@ -46,6 +47,15 @@ func (c *cache) Row(partition int, key string, read bool) (*batch.Row, error) {
 		c.size += len(state.Value)
 	}
 	return row, nil
+}
+
+// readThrough returns what the database holds.
+func (c *cache) readThrough(partition int, key string) (batch.State, error) {
+	c.name = appendName(c.name[:0], partition, key, store.Never)
+	if isBrief(key) {
+		return c.brief.read(c.db, c.name)
+	}
+	return readState(c.db, c.name)
 }
 
 // settle ends a batch. Keys that were deleted or put with an expiry, such as

@@ -102,7 +102,8 @@ func open(dir string, opts Options, config *pebble.Options) (*Store, error) {
 	config.Lock = lock
 	config.FormatMajorVersion = pebble.FormatTableFormatV6
 	config.MemTableStopWritesThreshold = 4
-	// Most reads are for a nonce that is not there.
+	config.Experimental.SpanPolicyFunc = splitByKind
+	// Most reads are for a revocation, a counter or an idem that is not there.
 	config.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	if err := s.openDatabase(); err != nil {
 		return nil, errors.Join(err, lock.Close())
@@ -126,11 +127,15 @@ func (s *Store) openDatabase() error {
 	if err != nil {
 		return cmp.Or(health.err(), err)
 	}
-	if err := cmp.Or(checkFormat(db), health.err()); err != nil {
+	var brief *briefKeys
+	if err = checkFormat(db); err == nil {
+		brief, err = loadBriefKeys(db)
+	}
+	if err := cmp.Or(err, health.err()); err != nil {
 		_ = db.Close()
 		return err
 	}
-	s.db, s.health, s.cache = db, health, cache{db: db}
+	s.db, s.health, s.cache = db, health, cache{db: db, brief: brief}
 	return nil
 }
 

@@ -104,7 +104,7 @@ func TestNewerFormat(t *testing.T) {
 	dir := t.TempDir()
 	s, err := Open(dir, Options{})
 	must(t, err)
-	must(t, s.db.Set([]byte(versionKey), []byte("2"), pebble.Sync))
+	must(t, s.db.Set([]byte(versionKey), []byte(version+"0"), pebble.Sync))
 	must(t, s.Close())
 	_, err = Open(dir, Options{})
 	refused(t, err, "upgrade Procura")
@@ -167,7 +167,7 @@ func TestSweep(t *testing.T) {
 	for _, step := range []struct{ now, keys int64 }{{1100, 3}, {2100, 2}, {3100, 1}} {
 		clock.Store(step.now)
 		must(t, s.sweep())
-		if n := records(t, s, 0); n != step.keys {
+		if n := records(t, s, plainPrefix); n != step.keys {
 			t.Fatalf("at %d there are %d keys, want %d", step.now, n, step.keys)
 		}
 	}

@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"cmp"
 	"encoding/binary"
 	"math/rand/v2"
 
@@ -19,7 +18,7 @@ const (
 )
 
 // due is the end of the bucket that holds an expiry.
-func due(expires int64) int64 { return (expires + bucketSeconds - 1) / bucketSeconds * bucketSeconds }
+func due(expires int64) int64 { return roundUp(expires, bucketSeconds) }
 
 // expiries gathers a batch's expiring keys into one index record for each
 // bucket, which costs far less than one for each key.
@@ -27,7 +26,7 @@ type expiries struct {
 	lists map[int64][]byte
 }
 
-func (e *expiries) note(key []byte, before, expires int64) {
+func (e *expiries) note(partition int, key string, before, expires int64) {
 	if expires == store.Never || due(expires) == due(before) {
 		return
 	}
@@ -35,7 +34,7 @@ func (e *expiries) note(key []byte, before, expires int64) {
 		e.lists = make(map[int64][]byte)
 	}
 	list := e.lists[due(expires)]
-	e.lists[due(expires)] = append(binary.AppendUvarint(list, uint64(len(key))), key...)
+	e.lists[due(expires)] = append(append(binary.AppendUvarint(list, uint64(1+len(key))), byte(partition)), key...)
 }
 
 func (e *expiries) flush(b *pebble.Batch) {
@@ -46,10 +45,10 @@ func (e *expiries) flush(b *pebble.Batch) {
 }
 
 func expiryKey(due int64) []byte {
-	return binary.BigEndian.AppendUint64(append(make([]byte, 0, 17), expiryPrefix), uint64(due))
+	return appendTimed(make([]byte, 0, timedBytes+8), expiryPrefix, due)
 }
 
-// sweep reclaims the keys of every bucket that has ended.
+// sweep reclaims the keys of every bucket and generation that has ended.
 func (s *Store) sweep() error {
 	now := s.now().Unix()
 	for from := expiryKey(0); from != nil && now > 0; {
@@ -93,28 +92,31 @@ func (s *Store) sweepSome(from []byte, now int64) (next []byte, err error) {
 			if n <= 0 || length == 0 || length > uint64(len(list)-n) || list[n] >= store.Partitions {
 				return nil, errDamaged
 			}
-			if err := s.reclaim(b, list[n:n+int(length)], now); err != nil {
+			if err := s.reclaim(b, int(list[n]), string(list[n+1:n+int(length)]), now); err != nil {
 				return nil, err
 			}
 			list = list[n+int(length):]
 		}
 		_ = b.Delete(iter.Key(), nil)
 	}
-	if b.Empty() || iter.Error() != nil {
-		return nil, cmp.Or(iter.Error(), b.Close())
+	if err := iter.Error(); err != nil {
+		return nil, err
+	}
+	if s.cache.brief.dropEnded(b, now); b.Empty() {
+		return nil, b.Close()
 	}
 	// If a crash loses this batch, it loses the index's deletions too.
 	return next, s.health.commit(b, pebble.NoSync)
 }
 
 // reclaim deletes key, unless it has been given a later expiry since it was indexed.
-func (s *Store) reclaim(b *pebble.Batch, key []byte, now int64) error {
-	state, err := readState(s.db, key)
+func (s *Store) reclaim(b *pebble.Batch, partition int, key string, now int64) error {
+	state, err := s.cache.readThrough(partition, key)
 	if err != nil || state.Value == nil || state.At(now) != nil {
 		return err
 	}
-	if row := s.cache.rows[key[0]][string(key[1:])]; row != nil {
+	if row := s.cache.rows[partition][key]; row != nil {
 		s.cache.drop(row)
 	}
-	return b.Delete(key, nil)
+	return b.Delete(appendName(nil, partition, key, state.Expires), nil)
 }

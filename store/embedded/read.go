@@ -35,8 +35,7 @@ func (s *Store) Get(ctx context.Context, partition int, keys ...string) ([][]byt
 	now := s.now().Unix()
 	values := make([][]byte, len(keys))
 	for i, key := range keys {
-		s.scratch = appendKey(s.scratch[:0], partition, key)
-		state, err := readState(s.db, s.scratch)
+		state, err := s.cache.readThrough(partition, key)
 		if err != nil {
 			return nil, err
 		}
@@ -51,7 +50,7 @@ func (s *Store) Range(ctx context.Context, partition int, prefix, after string, 
 	if err := cmp.Or(err, ctx.Err()); err != nil || low >= high {
 		return nil, err
 	}
-	iter, err := s.iterate(appendKey(nil, partition, low), appendKey(nil, partition, high))
+	iter, err := s.iterate(appendName(nil, partition, low, store.Never), appendName(nil, partition, high, store.Never))
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +64,7 @@ func (s *Store) Range(ctx context.Context, partition int, prefix, after string, 
 			return nil, cmp.Or(iter.Error(), err)
 		}
 		if value := state.At(now); value != nil {
-			entries = append(entries, store.Entry{Key: string(iter.Key()[1:]), Value: bytes.Clone(value)})
+			entries = append(entries, store.Entry{Key: string(iter.Key()[2:]), Value: bytes.Clone(value)})
 		}
 	}
 	return entries, iter.Error()

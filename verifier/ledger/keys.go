@@ -31,7 +31,7 @@ func responseKey(id string) string            { return "b/" + id }
 func enrolmentKey(root, holder string) string { return "e/" + digest(root, holder) }
 
 // nonceKey is scoped by root, so that nobody can spend another person's nonce.
-func nonceKey(root, nonce string) string { return "n/" + b64.Hash(root + nonce)[:shortHash] }
+func nonceKey(root, nonce string) string { return store.Brief + b64.Hash(root + nonce)[:shortHash] }
 
 // intentKey is scoped by the root's hash and not by chain_hash, which an agent
 // can change by spelling one signature another way.
