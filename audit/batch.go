@@ -2,8 +2,9 @@ package audit
 
 import (
 	"fmt"
-	"runtime"
 	"time"
+
+	"github.com/procura/procura/internal/lull"
 )
 
 // A batch is the records that share one write and one sync.
@@ -101,9 +102,8 @@ func (l *Log) runWriter() {
 	for {
 		select {
 		case <-l.wake:
-			// Goroutines that are ready to run may have records too. Without
-			// this, on one core, each would get a sync of its own.
-			runtime.Gosched()
+			// The store has just answered a whole batch of callers.
+			lull.Await(l.gathered, false)
 		case <-tick.C:
 		case <-l.stopWriter:
 			l.flush(spare)
@@ -111,6 +111,12 @@ func (l *Log) runWriter() {
 		}
 		spare = l.flush(spare)
 	}
+}
+
+func (l *Log) gathered() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.open.lines)
 }
 
 // flush writes the open batch, and opens the next on spare. It returns a buffer

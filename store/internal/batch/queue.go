@@ -6,10 +6,10 @@ package batch
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"sync"
 
+	"github.com/procura/procura/internal/lull"
 	"github.com/procura/procura/store"
 )
 
@@ -120,6 +120,7 @@ func (q *Queue) run() {
 	defer close(q.ended)
 	var batch []*Call
 	for q.await() {
+		lull.Await(q.gathered, len(batch) > 1)
 		if batch = q.take(batch[:0]); len(batch) == 0 {
 			continue
 		}
@@ -148,18 +149,15 @@ func (q *Queue) await() bool {
 	return len(q.waiting) > 0
 }
 
-func (q *Queue) take(batch []*Call) []*Call {
-	// The scheduler runs a goroutine that was just woken ahead of all others,
-	// which on one core would make batches of one. Yield for as long as that
-	// brings in more calls.
+func (q *Queue) gathered() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for seen := 0; seen < len(q.waiting) && len(q.waiting) < maxCalls; {
-		seen = len(q.waiting)
-		q.mu.Unlock()
-		runtime.Gosched()
-		q.mu.Lock()
-	}
+	return min(len(q.waiting), maxCalls)
+}
+
+func (q *Queue) take(batch []*Call) []*Call {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	n := 0
 	for size := 0; n < min(len(q.waiting), maxCalls) && size < maxBytes; n++ {
 		size += q.waiting[n].Size
