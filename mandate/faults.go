@@ -10,7 +10,11 @@ import (
 // faults reads typed members and remembers the first that breaks its rule, so
 // that a format reads as a list of rules. An absent member and null break
 // every rule.
-type faults struct{ first error }
+type faults struct {
+	first error
+	// borrows lets text share its document's memory, which suits what is not cached.
+	borrows bool
+}
 
 func (f *faults) require(ok bool, name, rule string) bool {
 	if !ok && f.first == nil {
@@ -29,6 +33,9 @@ func (f *faults) closed(node *jsontree.Node, name string, members ...string) {
 func (f *faults) text(node *jsontree.Node, name, rule string, valid func(string) bool) string {
 	s, ok := node.Str()
 	f.require(ok && valid(s), name, rule)
+	if f.borrows {
+		return s
+	}
 	// A copy, or a cached mandate would keep its whole document alive.
 	return strings.Clone(s)
 }

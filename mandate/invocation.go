@@ -49,7 +49,7 @@ func (m *Received) OpenInvocation(compact string, now time.Time) (*Invocation, e
 }
 
 func (inv *Invocation) read(node *jsontree.Node) error {
-	var f faults
+	f := faults{borrows: true}
 	f.closed(node, "the invocation", "mandate", "action", "counterparty", "amount", "aud", "nonce", "iat", "chain_hash", "args_hash", "idem")
 	inv.MandateID = f.text(node.Get("mandate"), "mandate", "the id of the last mandate", notEmpty)
 	inv.Action = f.text(node.Get("action"), "action", "one lower-case action, without a wildcard", IsAction)

@@ -44,15 +44,12 @@ func wellFormed(node *jsontree.Node, depth int) (*Received, error) {
 	if err := m.read(node); err != nil {
 		return nil, Malformed.RefuseAt(depth, "%v", err)
 	}
-	canonical, err := node.Canonical()
+	canonical, err := node.AppendCanonical(make([]byte, 0, 1024))
 	if err != nil {
 		return nil, Malformed.RefuseAt(depth, "the mandate: %v", err)
 	}
 	m.Hash = b64.Hash(canonical)
-	if key, err := jws.ParseJWK(m.Agent.JWK); err == nil {
-		m.AgentKey = key
-		m.AgentThumbprint, _ = jws.Thumbprint(key)
-	}
+	m.AgentKey, m.AgentThumbprint, _ = jws.ReadJWK(node.Get("agent").Get("jwk"))
 	m.actions, m.counterparties = actionSet(m.Actions), hostSet(m.Counterparties)
 	return m, nil
 }

@@ -48,7 +48,7 @@ type Powers struct {
 // are closed, since a member that we do not know could narrow them.
 func ParseRepresentation(claims []byte) (*Representation, error) {
 	node, err := jsontree.Parse(claims)
-	f := faults{err}
+	f := faults{first: err}
 	r := &Representation{EUID: f.text(node.Get("legal_person_id"), "legal_person_id", euidRule, IsEUID)}
 	if n := node.Get("legal_person_name"); n != nil {
 		r.LegalName = f.sized(n, "legal_person_name", 0, 500)

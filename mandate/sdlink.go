@@ -71,7 +71,7 @@ func (m *Received) openSDLink(link string) (*jsontree.Node, error) {
 	if errors.Is(err, jsontree.ErrSyntax) {
 		return nil, DelegationSignatureInvalid.RefuseAt(depth, "the delegation: its payload is not JSON")
 	}
-	f := faults{err}
+	f := faults{first: err}
 	digest := f.sdDigest(payload)
 	if f.first != nil {
 		return nil, Malformed.RefuseAt(depth, "%v", f.first)
@@ -141,10 +141,6 @@ func thumbprintOf(jwk *jsontree.Node) string {
 	if jwk == nil || jwk.Get("d") != nil {
 		return ""
 	}
-	key, err := jws.ParseJWK(jwk.Append(nil))
-	if err != nil {
-		return ""
-	}
-	thumbprint, _ := jws.Thumbprint(key)
+	_, thumbprint, _ := jws.ReadJWK(jwk)
 	return thumbprint
 }

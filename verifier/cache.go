@@ -1,7 +1,8 @@
 package verifier
 
 import (
-	"strings"
+	"cmp"
+	"hash/maphash"
 	"unsafe"
 
 	"github.com/maypok86/otter/v2"
@@ -10,20 +11,22 @@ import (
 // chainCacheBytes bounds the memory that verified chains may keep.
 const chainCacheBytes = 128 << 20
 
-// A chainKey is a chain's exact bytes, which are quicker to compare than to hash
-// with SHA-256. The two forms are kept apart, since the header's rules are the
-// stricter.
+// A chainKey stands for a chain's exact bytes, which would double the cache and
+// are slow to hash with SHA-256. Nothing rests on its being hard to collide: an
+// invocation must name the cached chain's own chain_hash under that chain's key,
+// so a collision would grant nothing.
 type chainKey struct {
-	text     string
+	sums [2]uint64
+	// isHeader keeps the two forms apart, since the header's rules are the stricter.
 	isHeader bool
 }
 
-// keyOf borrows the request's bytes, to spare each call a copy of several kilobytes.
+var chainSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
 func keyOf(request *Request) chainKey {
-	if request.ChainHeader != "" {
-		return chainKey{request.ChainHeader, true}
-	}
-	return chainKey{unsafe.String(unsafe.SliceData(request.Chain), len(request.Chain)), false}
+	// The view spares each call a copy of several kilobytes.
+	text := cmp.Or(request.ChainHeader, unsafe.String(unsafe.SliceData(request.Chain), len(request.Chain)))
+	return chainKey{[2]uint64{maphash.Comparable(chainSeeds[0], text), maphash.Comparable(chainSeeds[1], text)}, request.ChainHeader != ""}
 }
 
 // A chainCache keeps the chains that are used most, so that a flood of new ones
@@ -41,7 +44,4 @@ func newChainCache() *chainCache {
 
 func (c *chainCache) get(key chainKey) (*Grant, bool) { return c.grants.GetIfPresent(key) }
 
-func (c *chainCache) add(key chainKey, g *Grant) {
-	key.text = strings.Clone(key.text)
-	c.grants.Set(key, g)
-}
+func (c *chainCache) add(key chainKey, g *Grant) { c.grants.Set(key, g) }

@@ -168,10 +168,7 @@ func (c *credential) readCredential(signed *jsontree.Node) (holder crypto.Public
 	if jwk == nil {
 		return nil, errors.New("it must have cnf.jwk")
 	}
-	if holder, err = jws.ParseJWK(jwk.Append(nil)); err != nil {
-		return nil, err
-	}
-	c.holder, err = jws.Thumbprint(holder)
+	holder, c.holder, err = jws.ReadJWK(jwk)
 	return holder, err
 }
 

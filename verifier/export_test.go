@@ -5,3 +5,12 @@ func (v *Verifier) Cached(request Request) bool {
 	_, ok := v.chains.grants.GetEntryQuietly(keyOf(&request))
 	return ok
 }
+
+// LimitCache lowers the bound on the chains' estimated bytes.
+func (v *Verifier) LimitCache(bytes uint64) { v.chains.grants.SetMaximum(bytes) }
+
+// CacheWeight is the estimate of what the cached chains keep alive.
+func (v *Verifier) CacheWeight() uint64 {
+	v.chains.grants.CleanUp()
+	return v.chains.grants.WeightedSize()
+}

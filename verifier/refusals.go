@@ -11,6 +11,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/procura/procura/audit"
+	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier/ledger"
 )
@@ -38,7 +39,7 @@ type refusalLog struct {
 type signedDigest [sha256.Size]byte
 
 func digestOfSigned(invocation string) signedDigest {
-	return sha256.Sum256([]byte(invocation[:strings.LastIndexByte(invocation, '.')]))
+	return b64.Sum(invocation[:strings.LastIndexByte(invocation, '.')])
 }
 
 type tallyKey struct {

@@ -19,6 +19,8 @@ type Verified struct {
 	signed         signedDigest
 	hold           *ledger.Hold
 	position       audit.Position
+	// uncached is the chain's key, if the cache lacked it.
+	uncached *chainKey
 	// receipts is the verifier's configuration, if the call gets a receipt.
 	receipts *Config
 	// shadowOf is the real ledger, if the call was admitted in a shadow of it.

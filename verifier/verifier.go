@@ -192,7 +192,7 @@ func (v *Verifier) authenticate(call *Verified) error {
 		return err
 	}
 	if !cached {
-		v.chains.add(key, grant)
+		call.uncached = new(key)
 	}
 	call.grant, call.invocation, call.invocationHash = grant, invocation, b64.Hash(request.Invocation)
 	call.signed = digestOfSigned(request.Invocation)
@@ -218,6 +218,10 @@ func (v *Verifier) authorize(ctx context.Context, call *Verified) error {
 	}
 	if !v.rates.allow(caller, call.time) {
 		return mandate.RateLimited.Refuse("at most %d calls a second are taken under one PID; slow down", v.config.Rate)
+	}
+	// Only now, so that one person's rate bounds how fast they can fill the cache.
+	if call.uncached != nil {
+		v.chains.add(*call.uncached, grant)
 	}
 	if mismatch != nil {
 		return mismatch

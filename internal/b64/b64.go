@@ -35,8 +35,24 @@ func decode(encoding *base64.Encoding, s string) ([]byte, error) {
 
 // Hash is the profile's H: the SHA-256 of data, in 43 characters.
 func Hash[T string | []byte](data T) string {
-	sum := sha256.Sum256([]byte(data))
-	return Encode(sum[:])
+	var text [43]byte
+	sum := Sum(data)
+	strict.Encode(text[:], sum[:])
+	return string(text[:])
+}
+
+// Sum is the SHA-256 of data. It passes a string through the stack, since
+// converting one would leave a copy to the collector.
+func Sum[T string | []byte](data T) (sum [sha256.Size]byte) {
+	var piece [512]byte
+	h := sha256.New()
+	for len(data) > 0 {
+		n := copy(piece[:], data)
+		h.Write(piece[:n])
+		data = data[n:]
+	}
+	h.Sum(sum[:0])
+	return sum
 }
 
 // InAlphabet reports whether s has only base64url characters.

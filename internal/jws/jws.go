@@ -7,7 +7,6 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rsa"
-	"crypto/sha256"
 	"errors"
 	"math/big"
 	"slices"
@@ -84,7 +83,7 @@ func (t *Token) VerifyES256(key crypto.PublicKey) error {
 	if len(t.signature) != 64 {
 		return ErrSignature
 	}
-	digest := sha256.Sum256([]byte(t.signed))
+	digest := b64.Sum(t.signed)
 	r, s := new(big.Int).SetBytes(t.signature[:32]), new(big.Int).SetBytes(t.signature[32:])
 	if !ecdsa.Verify(public, digest[:], r, s) {
 		return ErrSignature

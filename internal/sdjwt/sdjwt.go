@@ -7,7 +7,6 @@ package sdjwt
 
 import (
 	"crypto"
-	"crypto/sha256"
 	"crypto/sha512"
 	"errors"
 	"fmt"
@@ -104,7 +103,7 @@ func (p *Presentation) openKeyBinding(holder crypto.PublicKey) (*jsontree.Node, 
 func (p *Presentation) digester() (func(string) string, error) {
 	switch alg := p.Signed.Get("_sd_alg"); {
 	case alg == nil, alg.Equals("sha-256"):
-		return func(s string) string { sum := sha256.Sum256([]byte(s)); return b64.Encode(sum[:]) }, nil
+		return b64.Hash[string], nil
 	case alg.Equals("sha-384"):
 		return func(s string) string { sum := sha512.Sum384([]byte(s)); return b64.Encode(sum[:]) }, nil
 	case alg.Equals("sha-512"):
