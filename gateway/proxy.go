@@ -52,6 +52,20 @@ func (g *Guard) Proxy(routes []Route, upstreams map[string]Upstream) (*Handler, 
 // clientPatience is how long a client may take to accept a piece of an answer.
 const clientPatience = time.Minute
 
+// A writeDeadline is moved at most once a second, which a quick answer never needs.
+type writeDeadline struct {
+	answer   *answer
+	patience time.Duration
+	renewed  time.Time
+}
+
+func (d *writeDeadline) renew() {
+	if d.renewed.IsZero() || time.Since(d.renewed) > time.Second {
+		d.renewed = time.Now()
+		_ = d.answer.SetWriteDeadline(d.renewed.Add(d.patience))
+	}
+}
+
 func forward(a *answer, r *http.Request, q *request) error {
 	return deliver(a, q.route.upstream, Outgoing{
 		Method: r.Method, Target: q.target, Header: q.route.pass(r.Header, q.contentType, a.call), Body: q.body,
@@ -62,8 +76,8 @@ func forward(a *answer, r *http.Request, q *request) error {
 func deliver(a *answer, link *Link, out Outgoing) error {
 	// In HTTP/2 the deadline ends the stream even while nothing is written, so it
 	// must outlast each wait for the upstream.
-	patience := link.timeout + clientPatience
-	_ = a.SetWriteDeadline(time.Now().Add(patience))
+	deadline := writeDeadline{answer: a, patience: link.timeout + clientPatience}
+	deadline.renew()
 	response, err := link.Send(out)
 	if err != nil {
 		a.fail(noAnswer(err))
@@ -71,7 +85,7 @@ func deliver(a *answer, link *Link, out Outgoing) error {
 	}
 	defer response.Body.Close()
 	copyHeader(a.Header(), response.Header)
-	if err := relay(a, response, patience); err != nil {
+	if err := relay(a, response, &deadline); err != nil {
 		// Breaking the connection is the only way to say that a body is cut short.
 		panic(http.ErrAbortHandler)
 	}
@@ -111,18 +125,18 @@ func copyHeader(to, from http.Header) {
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // relay copies the answer, and flushes whenever it would have to wait for more.
-func relay(a *answer, response *http.Response, patience time.Duration) error {
+func relay(a *answer, response *http.Response, deadline *writeDeadline) error {
 	body := response.Body.(*oneshot.Body)
 	buffer := buffers.Get().(*[32 << 10]byte)
 	defer buffers.Put(buffer)
-	_ = a.SetWriteDeadline(time.Now().Add(patience))
+	deadline.renew()
 	a.WriteHeader(response.StatusCode)
 	for first := true; ; first = false {
 		if response.ContentLength < 0 && !first || !body.Ready() {
 			a.Flush()
 		}
 		n, readErr := body.Read(buffer[:])
-		_ = a.SetWriteDeadline(time.Now().Add(patience))
+		deadline.renew()
 		if n > 0 {
 			if _, err := a.Write(buffer[:n]); err != nil {
 				return err

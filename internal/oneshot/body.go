@@ -13,6 +13,8 @@ type Body struct {
 	pool     *pool
 	silence  time.Duration
 	reusable bool
+	// arrived is set if all of the body came with the head.
+	arrived bool
 
 	mu            sync.Mutex
 	conn          *conn
@@ -36,8 +38,10 @@ func (b *Body) Read(p []byte) (int, error) {
 	case closed:
 		return 0, io.ErrClosedPipe
 	}
-	if err := b.conn.socket.SetReadDeadline(time.Now().Add(b.silence)); err != nil {
-		return 0, err
+	if !b.arrived {
+		if err := b.conn.socket.SetReadDeadline(time.Now().Add(b.silence)); err != nil {
+			return 0, err
+		}
 	}
 	n, err := b.body.Read(p)
 	if err == io.EOF {

@@ -84,6 +84,7 @@ func (c *Client) Do(request *http.Request, timeout, silence time.Duration) (*htt
 	response.Body = &Body{
 		body: response.Body, conn: conn, pool: &c.pool, silence: silence,
 		reusable: reusable, ended: response.Body == http.NoBody,
+		arrived: response.ContentLength >= 0 && response.ContentLength <= int64(conn.reader.Buffered()),
 	}
 	return response, nil
 }
