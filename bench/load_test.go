@@ -25,8 +25,9 @@ type subject struct {
 	pid     int
 	// request returns a newly signed request, as it goes on the wire.
 	request func(i int) net.Buffers
-	// success is in the body of each answer that came from the upstream.
-	success []byte
+	// Each response must have this status, and answer in its body.
+	status int
+	answer []byte
 }
 
 // A figure is the outcome of one round.
@@ -41,6 +42,13 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+func check(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
 }
 
 // cpuTime is all that a process has used, in its threads and in the kernel.
@@ -85,9 +93,7 @@ func (s *subject) round(tb testing.TB, connections, n int) figure {
 	// Commits that trail their answers are part of the cost.
 	time.Sleep(50 * time.Millisecond)
 	cpu := cpuTime(s.pid) - cpuBefore
-	if err := cmp.Or(errs...); err != nil {
-		tb.Fatal(err)
-	}
+	check(tb, cmp.Or(errs...))
 	slices.Sort(latencies)
 	return figure{cpu / time.Duration(n), float64(n) / elapsed.Seconds(), latencies[n/2], latencies[n*99/100]}
 }
@@ -105,7 +111,7 @@ func (s *subject) exchange(conn net.Conn, reader *bufio.Reader, request *net.Buf
 	if _, err := io.Copy(body, response.Body); err != nil {
 		return err
 	}
-	if response.StatusCode != http.StatusOK || !bytes.Contains(body.Bytes(), s.success) {
+	if response.StatusCode != s.status || !bytes.Contains(body.Bytes(), s.answer) {
 		return fmt.Errorf("%s: %.500s", response.Status, body)
 	}
 	return nil

@@ -96,7 +96,7 @@ func (s toolScenario) start(tb testing.TB, w *testworld.World, chains scenario) 
 	return &subject{strings.TrimPrefix(server.URL, "http://"), server.PID(), func(i int) net.Buffers {
 		end := fmt.Appendf(nil, `"invocation":"%s"}}},"id":%d}`, chains.sign(agent, call), i)
 		return net.Buffers{fmt.Appendf(nil, "%sContent-Length: %d\r\n\r\n", head, len(start)+len(end)), start, end}
-	}, []byte(paidBody)}
+	}, http.StatusOK, []byte(paidBody)}
 }
 
 var (

@@ -3,12 +3,17 @@
 package bench
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
-	"strings"
+	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/procura/procura/internal/testworld"
 )
@@ -18,27 +23,96 @@ import (
 // long enough for nonces to be pruned. The gateway rests while a round is signed.
 func BenchmarkSoak(b *testing.B) {
 	w, call, s := testworld.New(b), payment(), scenario{store: "embedded", mandates: 1}
-	server := startGateway(b, w, s.store, paymentRoute(startBank(b).URL))
-	proxy := &subject{strings.TrimPrefix(server.URL, "http://"), server.PID(), func(int) net.Buffers {
+	g := startGateway(b, w, s.store, paymentRoute(startBank(b).URL))
+	proxy := g.subject(func(int) net.Buffers {
 		agent := s.agents(w)[0]
 		return net.Buffers{chainHead(agent), s.sign(agent, call), paymentTail}
-	}, []byte(paidBody)}
+	})
 
 	const perRound = 5000
 	mandates, started := 0, time.Now()
-	for minute := 1; minute <= 10; minute++ {
+	for minute := 1; minute <= 10 || mandates < 1_000_000; minute++ {
 		var busy, n float64
 		for time.Since(started) < time.Duration(minute)*time.Minute {
 			busy += perRound / proxy.round(b, connections, perRound).rate
 			n, mandates = n+perRound, mandates+perRound
 		}
-		fmt.Printf("minute %2d: %7d mandates, %4.0f payments/s, %d MB resident\n", minute, mandates, n/busy, residentMB(server.PID()))
+		fmt.Printf("minute %2d: %7d mandates, %4.0f payments/s, %d MB resident, %d at most, store %d MB\n",
+			minute, mandates, n/busy, memoryMB(proxy.pid, "VmRSS"), memoryMB(proxy.pid, "VmHWM"), diskBytes(g.dir, "data")/1e6)
+	}
+	check(b, g.Stop())
+	fmt.Printf("%d of %d nonces are still stored\n", storedNonces(b, g.dir), mandates)
+	g.start(b)
+	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkFlood has honest agents pay before and after a flood of chains that
+// are each new: forged ones, and then authentic ones, several caches full.
+func BenchmarkFlood(b *testing.B) {
+	w, call := testworld.New(b), payment()
+	s := scenario{store: "embedded", depth: 2, mandates: 1000}
+	g := startGateway(b, w, s.store, paymentRoute(startBank(b).URL))
+	honest, flooder := g.subject(s.payments(w)), s.agents(w)[0]
+	authentic := g.subject(func(int) net.Buffers {
+		agent := flooder.Delegate()
+		return net.Buffers{chainHead(agent), s.sign(agent, call), paymentTail}
+	})
+	// Only the last signature is wrong, so each costs all the checks.
+	stranger := s.agents(w)[0]
+	forged := g.subject(func(int) net.Buffers {
+		return net.Buffers{chainHead(flooder.Delegate()), s.sign(stranger, call), paymentTail}
+	})
+	forged.status, forged.answer = 401, []byte("invocation_signature_invalid")
+
+	honest.round(b, connections, requests)
+	before := honest.round(b, connections, requests).cpu
+	for _, flood := range []struct {
+		name string
+		*subject
+	}{{"forged", forged}, {"authentic", authentic}} {
+		const laps, perLap = 10, 10_000
+		var grown int64
+		var after time.Duration
+		for range laps {
+			stored := diskBytes(g.dir, "audit")
+			flood.round(b, connections, perLap)
+			grown += diskBytes(g.dir, "audit") - stored
+			// One call each, so that a chain that has gone costs its full price.
+			after += honest.round(b, connections, s.mandates).cpu
+		}
+		fmt.Printf("%d %s chains: %d MB resident at most, audit log +%d kB, store %d MB, an honest payment %.2f times its CPU before\n",
+			laps*perLap, flood.name, memoryMB(honest.pid, "VmHWM"), grown/1000, diskBytes(g.dir, "data")/1e6, float64(after/laps)/float64(before))
 	}
 	b.ReportMetric(0, "ns/op")
 }
 
-func residentMB(pid int) int {
-	var size, resident int
-	must(fmt.Sscan(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid)))), &size, &resident))
-	return resident * os.Getpagesize() / 1e6
+// memoryMB reads a line of /proc/PID/status, and is 0 for a process that has ended.
+func memoryMB(pid int, name string) int {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, line, _ := bytes.Cut(status, []byte(name+":"))
+	var kiB int
+	_, _ = fmt.Sscan(string(line), &kiB)
+	return kiB * 1024 / 1e6
+}
+
+// storedNonces counts the embedded store's records of brief keys.
+func storedNonces(tb testing.TB, dir string) (n int) {
+	db := must(pebble.Open(filepath.Join(dir, "data"), &pebble.Options{ReadOnly: true}))
+	iter := must(db.NewIter(&pebble.IterOptions{LowerBound: []byte("b"), UpperBound: []byte("c")}))
+	for iter.First(); iter.Valid(); iter.Next() {
+		n++
+	}
+	check(tb, cmp.Or(iter.Close(), db.Close()))
+	return n
+}
+
+func diskBytes(dir, folder string) (size int64) {
+	// A compaction may delete files meanwhile.
+	_ = filepath.Walk(filepath.Join(dir, folder), func(_ string, info fs.FileInfo, err error) error {
+		if err == nil {
+			size += info.Size()
+		}
+		return nil
+	})
+	return size
 }

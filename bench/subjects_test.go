@@ -64,9 +64,7 @@ func startHAProxy(tb testing.TB, w *testworld.World, upstream string) *subject {
 	agent := w.Approve()
 	key := filepath.Join(tb.TempDir(), "public.pem")
 	block := &pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(agent.Key.Public()))}
-	if err := os.WriteFile(key, pem.EncodeToMemory(block), 0o600); err != nil {
-		tb.Fatal(err)
-	}
+	check(tb, os.WriteFile(key, pem.EncodeToMemory(block), 0o600))
 	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	defer listener.Close()
 	socket := must(listener.File())
@@ -85,7 +83,7 @@ func startHAProxy(tb testing.TB, w *testworld.World, upstream string) *subject {
 	head, call := fmt.Appendf(nil, paymentHead+"Authorization: Bearer ", len(paymentBody)), payment()
 	return &subject{listener.Addr().String(), cmd.Process.Pid, func(int) net.Buffers {
 		return net.Buffers{head, []byte(agent.Sign(call)), paymentTail}
-	}, []byte(paidBody)}
+	}, http.StatusOK, []byte(paidBody)}
 }
 
 // A scenario is one way to load the gateway.
@@ -123,34 +121,53 @@ func (s scenario) sign(agent *testworld.Agent, call mandate.Call) []byte {
 	return []byte(agent.Sign(call))
 }
 
+// A gateway is the built binary, with its files in dir.
+type gateway struct {
+	*process.Server
+	dir string
+}
+
+func (g *gateway) config() string { return filepath.Join(g.dir, "procura.yaml") }
+
+func (g *gateway) start(tb testing.TB) {
+	var err error
+	g.Server, err = process.Start(pinned(must(process.Procura()), "gateway", "--config", g.config()))
+	check(tb, err)
+}
+
+func (g *gateway) subject(request func(int) net.Buffers) *subject {
+	return &subject{strings.TrimPrefix(g.URL, "http://"), g.PID(), request, http.StatusOK, []byte(paidBody)}
+}
+
 // startGateway runs the built binary with all its defaults, but for a rate limit
 // that is checked and never reached. guarded is its upstreams and routes.
-func startGateway(tb testing.TB, w *testworld.World, store, guarded string) *process.Server {
-	binary, ref := must(process.Procura()), "data"
+func startGateway(tb testing.TB, w *testworld.World, store, guarded string) *gateway {
+	g, ref := &gateway{dir: tb.TempDir()}, "data"
 	switch store {
 	case "redis":
 		ref = testserver.Redis(tb).URL
 	case "postgres":
 		ref = testserver.Postgres(tb).URL
 	}
-	file := filepath.Join(tb.TempDir(), "procura.yaml")
 	text := fmt.Sprintf("listen: 127.0.0.1:0\naudience: %s\nstore: %q\nrate: 10000000\n%s%s", testworld.Audience, ref, w.TrustYAML(), guarded)
-	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
-		tb.Fatal(err)
-	}
-	if output, err := exec.Command(binary, "ledger", "init", "--config", file).CombinedOutput(); err != nil {
-		tb.Fatalf("%v: %s", err, output)
-	}
-	server, err := process.Start(pinned(binary, "gateway", "--config", file))
-	if err != nil {
-		tb.Fatal(err)
-	}
+	check(tb, os.WriteFile(g.config(), []byte(text), 0o600))
+	procura(tb, "ledger", "init", "--config", g.config())
+	g.start(tb)
 	tb.Cleanup(func() {
-		if err := server.Stop(); err != nil {
-			tb.Errorf("%v: %s", err, server.Output())
+		if err := g.Stop(); err != nil {
+			tb.Errorf("%v: %s", err, g.Output())
 		}
 	})
-	return server
+	return g
+}
+
+// procura runs a command to its end.
+func procura(tb testing.TB, args ...string) []byte {
+	output, err := exec.Command(must(process.Procura()), args...).CombinedOutput()
+	if err != nil {
+		tb.Fatalf("%v: %s", err, output)
+	}
+	return output
 }
 
 func paymentRoute(upstream string) string {
@@ -171,14 +188,18 @@ func chainHead(agent *testworld.Agent) []byte {
 	return fmt.Appendf(nil, paymentHead+"Plenipo-Chain: %s\r\nPlenipo-Invocation: ", len(paymentBody), agent.Header())
 }
 
-func (s scenario) startPayments(tb testing.TB, w *testworld.World, upstream string) *subject {
+// payments has the scenario's agents take turns.
+func (s scenario) payments(w *testworld.World) func(int) net.Buffers {
 	agents, call := s.agents(w), payment()
 	heads := make([][]byte, len(agents))
 	for i, agent := range agents {
 		heads[i] = chainHead(agent)
 	}
-	server := startGateway(tb, w, s.store, paymentRoute(upstream))
-	return &subject{strings.TrimPrefix(server.URL, "http://"), server.PID(), func(i int) net.Buffers {
+	return func(i int) net.Buffers {
 		return net.Buffers{heads[i%len(heads)], s.sign(agents[i%len(agents)], call), paymentTail}
-	}, []byte(paidBody)}
+	}
+}
+
+func (s scenario) startPayments(tb testing.TB, w *testworld.World, upstream string) *subject {
+	return startGateway(tb, w, s.store, paymentRoute(upstream)).subject(s.payments(w))
 }
