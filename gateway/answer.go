@@ -103,9 +103,9 @@ func (a *answer) inShadow() bool { return a.operation != nil && a.operation.shad
 
 // statedResult has no outcome if the service's word is not one that we know.
 func statedResult(values []string, status int) ledger.Result {
-	outcome, known := StatedOutcome(values[0])
+	outcome, known := statedOutcome(values[0])
 	for _, value := range values[1:] {
-		if other, _ := StatedOutcome(value); other != outcome {
+		if other, _ := statedOutcome(value); other != outcome {
 			outcome, known = ledger.OutcomeUnknown, true
 		}
 	}

@@ -80,7 +80,7 @@ func compileOutcomes(rules []OutcomeRule) (outcomeRules, error) {
 }
 
 func (r *outcomeRule) compile() (err error) {
-	_, known := StatedOutcome(string(r.Is))
+	_, known := statedOutcome(string(r.Is))
 	switch {
 	case !known || string(r.Is) != strings.ToLower(strings.TrimSpace(string(r.Is))):
 		return setting("/is", "must be executed, not-executed or unknown")
@@ -176,8 +176,8 @@ func conceal(body []byte, at binding.Pointer, secret string) bool {
 	return true
 }
 
-// StatedOutcome reads a service's own word on what became of a call.
-func StatedOutcome(value string) (ledger.Outcome, bool) {
+// statedOutcome reads a service's own word on what became of a call.
+func statedOutcome(value string) (ledger.Outcome, bool) {
 	outcome := ledger.Outcome(strings.ToLower(strings.TrimSpace(value)))
 	return outcome, outcome == ledger.Executed || outcome == ledger.NotExecuted || outcome == ledger.OutcomeUnknown
 }

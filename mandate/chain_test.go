@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/forge"
@@ -80,7 +81,7 @@ func TestDelegateSignsNothingThatWouldBeRefused(t *testing.T) {
 		return received(changes).Mandate
 	}
 	link := must(parent.Delegate(key, child(object{}), now))
-	if got := must(parent.OpenDelegation(link, now)); got.ID != "the-child" || got.Depth != 1 {
+	if got := must(openLink(parent, link, now)); got.ID != "the-child" || got.Depth != 1 {
 		t.Errorf("child: %+v", got)
 	}
 	_, err := parent.Delegate(key, child(object{"limits.total": 300_01}), now)
@@ -114,4 +115,12 @@ func TestRefusalHidesItsCause(t *testing.T) {
 			t.Errorf("refusal: %v", err)
 		}
 	}
+}
+
+func openLink(parent *mandate.Received, link string, now time.Time) (*mandate.Received, error) {
+	mandates, err := parent.Follow([]string{link}, now)
+	if err != nil {
+		return nil, err
+	}
+	return mandates[1], nil
 }

@@ -28,9 +28,3 @@ func (r Root) Approval() (*Approval, error) { return forHolder.Approval(r) }
 func (m *Received) Follow(links []string, now time.Time) ([]*Received, error) {
 	return forHolder.Follow(m, links, now)
 }
-
-// OpenDelegation returns the child in a link of either format, if m's agent
-// signed it, for m, and no wider than m.
-func (m *Received) OpenDelegation(link string, now time.Time) (*Received, error) {
-	return forHolder.openDelegation(m, link, now)
-}

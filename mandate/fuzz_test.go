@@ -113,7 +113,7 @@ func FuzzDelegation(f *testing.F) {
 	f.Add(must(jws.Parse(must(mandate.ParseChain(text)).Delegations[0])).Payload)
 	parent, key := received(nil), forge.Key("agent 0")
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		child, err := parent.OpenDelegation(must(jws.Sign(key, jws.Header{Type: "plenipo-delegation+jwt"}, payload)), now)
+		child, err := openLink(parent, must(jws.Sign(key, jws.Header{Type: "plenipo-delegation+jwt"}, payload)), now)
 		if refused(t, err) {
 			return
 		}

@@ -24,7 +24,7 @@ func TestDelegateSDJWT(t *testing.T) {
 	if !token.Header.Get("typ").Equals("kb+sd-jwt+kb") || len(must(b64.Decode(salt))) != 16 || strings.Contains(other, parts[1]) {
 		t.Errorf("the header is %s, and the salt %q", token.Header.Append(nil), salt)
 	}
-	if child := must(parent.OpenDelegation(link, now)); child.ID != "the-child" || child.Depth != 1 {
+	if child := must(openLink(parent, link, now)); child.ID != "the-child" || child.Depth != 1 {
 		t.Errorf("the child is %+v", child)
 	}
 	_, err := parent.DelegateSDJWT(forge.Key("agent 0"), received(object{"id": "the-child"}).Mandate, now)
@@ -39,7 +39,7 @@ func FuzzSDJWTLink(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		disclosure := b64.Encode(text)
 		token := must(jws.Sign(key, jws.Header{Type: "kb+sd-jwt+kb"}, []byte(`{"iat":1,"delegate_payload":[{"...":"`+b64.Hash(disclosure)+`"}]}`)))
-		if child, err := parent.OpenDelegation(token+"~"+disclosure+"~", now); err == nil && (parent.CheckChild(child) != nil || child.AgentKey == nil) {
+		if child, err := openLink(parent, token+"~"+disclosure+"~", now); err == nil && (parent.CheckChild(child) != nil || child.AgentKey == nil) {
 			t.Fatalf("accepted %s", text)
 		}
 	})

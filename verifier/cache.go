@@ -6,6 +6,9 @@ import (
 	"unsafe"
 
 	"github.com/maypok86/otter/v2"
+
+	"github.com/procura/procura/mandate"
+	"github.com/procura/procura/verifier/ledger"
 )
 
 // chainCacheBytes bounds the memory that verified chains may keep.
@@ -45,3 +48,15 @@ func newChainCache() *chainCache {
 func (c *chainCache) get(key chainKey) (*Grant, bool) { return c.grants.GetIfPresent(key) }
 
 func (c *chainCache) add(key chainKey, g *Grant) { c.grants.Set(key, g) }
+
+// weightOf estimates what a mandate keeps alive beside its text.
+func weightOf(m *mandate.Received, caps []ledger.Cap) int {
+	entries := len(m.Actions) + len(m.Counterparties)
+	if c := m.Constraints; c != nil {
+		entries += len(c.Audiences)
+		for _, rule := range c.Arguments {
+			entries += 2 + len(rule.In)
+		}
+	}
+	return 1024 + 64*entries + 512*len(caps)
+}

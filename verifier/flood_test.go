@@ -3,8 +3,11 @@ package verifier_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
@@ -78,10 +81,13 @@ func TestCacheWeightCoversItsMemory(t *testing.T) {
 		"a long id":    {0, func(m *mandate.Mandate) { m.ID += strings.Repeat("x", 5000) }},
 		"many payees":  {1, testworld.Payees(append(many("*.A%d"), "water.example")...)},
 		"many actions": {1, testworld.Actions(append(many("%d"), "payments.*")...)},
+		"many values": {0, testworld.Constrained(mandate.Constraints{
+			Arguments: []mandate.ArgumentRule{{At: "/a", In: slices.Repeat([]jsontext.Value{[]byte("1")}, 1000)}},
+		})},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			v, requests := w.Verifier(), make([]verifier.Request, 200)
+			v, requests := w.Verifier(func(c *verifier.Config) { c.Extensions.Constraints = true }), make([]verifier.Request, 200)
 			for i := range requests {
 				agent := w.Approve(c.term)
 				for range c.depth {
@@ -89,14 +95,14 @@ func TestCacheWeightCoversItsMemory(t *testing.T) {
 				}
 				requests[i] = agent.Request(bill)
 			}
-			expect(t, v, requests[0], allow)
-			before := liveHeap()
-			for _, request := range requests[1:] {
-				expect(t, v, request, allow)
+			for _, request := range requests {
+				if decide(v, request); !v.Cached(request) {
+					t.Fatal(decide(v, request))
+				}
 			}
 			full, weight := liveHeap(), int64(v.CacheWeight())
 			v.LimitCache(0)
-			kept := full - max(before, liveHeap())
+			kept := full - liveHeap()
 			if kept > weight || kept < weight/4 {
 				t.Errorf("the chains keep %d bytes, and weigh %d", kept, weight)
 			}

@@ -70,6 +70,7 @@ func (v *Verifier) readGrant(request *Request, now time.Time) (*Grant, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Whatever text the grant keeps came from the chain.
 	grant.weight += len(request.Chain) + len(request.ChainHeader)
 	return grant, nil
 }
@@ -92,7 +93,7 @@ func (v *Verifier) inspect(chain mandate.Chain, now time.Time) (*Grant, error) {
 		if total, ok := m.Total(); ok {
 			links[i].Total = &total
 		}
-		g.weight += 1024 + 64*(len(m.Actions)+len(m.Counterparties)) + 512*len(links[i].Caps)
+		g.weight += weightOf(m, links[i].Caps)
 	}
 	g.ledger = ledger.NewGrant(g.principal.ID, g.pid.holder, links)
 	if legal := g.principal.LegalPerson; legal != nil {
