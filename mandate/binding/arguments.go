@@ -22,6 +22,8 @@ type Arguments struct {
 	// query has no root in a tool call.
 	query      document
 	cleanQuery bool
+	// splitQuery is the query as read by servers that also end a pair at ";".
+	splitQuery *jsontree.Node
 }
 
 // ReadHTTP parses a request whose target has passed [CheckTarget] and whose
@@ -39,7 +41,11 @@ func ReadHTTP(method, target string, header http.Header, body []byte, format For
 	}
 	a := &Arguments{body: document{format: cmp.Or(format, JSON)}, query: document{root: &members[4], format: Form}}
 	members[4], a.cleanQuery = parsePairs(rawQuery)
-	members[4].Name = "query"
+	members[4].Name, a.splitQuery = "query", a.query.root
+	if strings.Contains(rawQuery, ";") {
+		split, _ := parsePairs(strings.ReplaceAll(rawQuery, ";", "&"))
+		a.splitQuery = &split
+	}
 
 	if len(body) > 0 {
 		if method == http.MethodGet || method == http.MethodHead {

@@ -28,6 +28,7 @@ func TestForm(t *testing.T) {
 		{new: "note=%ff&", code: malformed, want: "UTF-8"},
 		{new: "note=\xff&", code: malformed, want: "UTF-8"},
 		{new: "_method=DELETE&", code: malformed, want: "_method"},
+		{new: ".method=DELETE&", code: malformed, want: "_method"},
 		{old: "amount=", new: "amount[]=", code: malformed, want: "/amount"},
 		{query: "amount=900", code: malformed, want: "/amount"},
 		{query: "transfer_data%5Bdestination%5D=acct_X", code: malformed, want: "destination"},

@@ -82,10 +82,24 @@ func (r *Reader) checkSyntax(c *call) error {
 		return mandate.MalformedBody.Refuse("the root element must be in the namespace %q, not %.128q", r.namespace, c.body.namespace)
 	case r.needsCleanQuery && !c.cleanQuery:
 		return mandate.MalformedBody.Refuse("the query " + uncleanPairs)
-	case c.query.root.Get("_method") != nil, r.format == Form && c.body.root.Get("_method") != nil:
+	case c.splitQuery != nil && (overridesMethod(c.splitQuery) || r.format != XML && overridesMethod(c.body.root)):
 		return mandate.MalformedBody.Refuse(`"_method" is not allowed: many frameworks take it for the request's method`)
 	}
 	return r.checkShadows(c)
+}
+
+// overridesMethod finds "_method" among an object's members. Slim spells it in
+// capitals, and PHP drops leading spaces and reads a dot as an underscore.
+func overridesMethod(fields *jsontree.Node) bool {
+	if fields.Is(jsontree.Object) {
+		for i := range fields.Children {
+			name := strings.TrimLeft(fields.Children[i].Name, " ")
+			if name != "" && (name[0] == '_' || name[0] == '.') && alike(name[1:], "method", Form) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // checkShadows refuses a second copy of a value in the query or the body. Many
@@ -95,7 +109,7 @@ func (r *Reader) checkShadows(c *call) error {
 		var other *jsontree.Node
 		switch {
 		case s.in == inBody && r.format != XML:
-			other = c.query.root
+			other = c.splitQuery
 		case s.in == inQuery && r.format != XML:
 			other = c.body.root
 		}

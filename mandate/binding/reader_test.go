@@ -58,7 +58,12 @@ func TestJSON(t *testing.T) {
 		{old: `"iban"`, new: `"ıban":"x","iban"`, code: malformed, want: `"ıban"`},
 		{query: "amount=900", code: malformed, want: "/amount"},
 		{query: "creditorAccount[iban]=x", code: malformed, want: "/creditorAccount/iban"},
+		{query: "page=1;amount=900", code: malformed, want: "/amount"},
 		{query: "_method=DELETE", code: malformed, want: "_method"},
+		{query: "page=1;_method=DELETE", code: malformed, want: "_method"},
+		{query: "+.method=DELETE", code: malformed, want: "_method"},
+		{old: `{`, new: `{"_METHOD":"DELETE",`, code: malformed, want: "_method"},
+		{old: `{`, new: `{"method":"sepa","_methods":1,`, want: "4250 EUR" + rest},
 	})
 }
 
