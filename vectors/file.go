@@ -13,18 +13,15 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/procura/procura/internal/jsontree"
+	"github.com/procura/procura/internal/textfile"
 	"github.com/procura/procura/mandate"
 )
 
 const (
 	profile = "plenipo-0.2"
-
-	// MaxFileBytes bounds a file of vectors.
-	MaxFileBytes = 16 << 20
+	maxFileBytes = 16 << 20
 )
 
 // A File is a list of vectors and the PID providers that they trust.
@@ -134,13 +131,9 @@ func (d Decision) meets(want Decision) bool {
 // Parse reads a file of vectors. An unknown member is an error: it could be a
 // condition or an expectation that would go unchecked.
 func Parse(r io.Reader) (*File, error) {
-	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(decoded, MaxFileBytes+1))
+	data, err := textfile.ReadAll(r, maxFileBytes)
 	if err != nil {
 		return nil, err
-	}
-	if len(data) > MaxFileBytes {
-		return nil, fmt.Errorf("the file is larger than %d MiB", MaxFileBytes>>20)
 	}
 	file := new(File)
 	if err := json.Unmarshal(data, file, json.RejectUnknownMembers(true)); err != nil {

@@ -141,7 +141,7 @@ func TestParseNamesTheFault(t *testing.T) {
 	for want, source := range map[string]io.Reader{
 		"same id":             bytes.NewReader(must(json.Marshal(twice))),
 		"at least one vector": bytes.NewReader(must(json.Marshal(none))),
-		"larger than 16 MiB":  strings.NewReader(strings.Repeat(" ", vectors.MaxFileBytes+1)),
+		"larger than 16777216":  strings.NewReader(strings.Repeat(" ", 16<<20+1)),
 	} {
 		if _, err := vectors.Parse(source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v, want %s", err, want)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -85,11 +84,14 @@ func (f *requestFlags) body(cmd *cobra.Command) ([]byte, binding.Format, error) 
 	if !isFile {
 		return []byte(text), format, nil
 	}
+	var body []byte
+	var err error
 	if path == "-" {
-		body, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), binding.MaxBodyBytes+1))
-		return bytes.TrimPrefix(body, []byte("\ufeff")), format, err
+		path = "standard input"
+		body, err = textfile.ReadAll(cmd.InOrStdin(), binding.MaxBodyBytes)
+	} else {
+		body, err = textfile.Read(path, binding.MaxBodyBytes)
 	}
-	body, err := textfile.Read(path, binding.MaxBodyBytes)
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", path, err)
 	}
