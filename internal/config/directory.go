@@ -16,7 +16,6 @@ import (
 
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/gateway/directory"
-	"github.com/procura/procura/mandate/binding"
 )
 
 // A Source is a CSV file or a [directory.Service].
@@ -179,14 +178,6 @@ func at[T any](g *Gateway, pointer string, open func() (T, error)) (T, error) {
 		return none, g.File.Errorf(pointer, "%w", err)
 	}
 	return value, nil
-}
-
-// locateIn is Locate for a fault whose pointer starts at another.
-func (g *Gateway) locateIn(pointer string, err error) error {
-	if fault, ok := errors.AsType[*binding.SettingError](err); ok {
-		return g.File.Errorf(pointer+fault.Pointer, "%s", fault.Problem)
-	}
-	return err
 }
 
 func pointerTo(parent, name string) string { return string(jsontext.Pointer(parent).AppendToken(name)) }

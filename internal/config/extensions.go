@@ -99,8 +99,8 @@ func (s *Service) openEMandates(c eMandateSettings, options trust.Options) (e *v
 }
 
 func (s *Service) openLegalPersons(c legalPersonSettings, options trust.Options) (l *verifier.LegalPersons, err error) {
-	if c.Bases != nil && len(c.Bases) == 0 {
-		return nil, s.File.Errorf(legalPersonSetting+"/bases", "list at least one basis, or leave it out to accept both")
+	if isEmptyList(c.Bases) {
+		return nil, s.File.Errorf(legalPersonSetting+"/bases", listOrLeaveOut)
 	}
 	for _, basis := range c.Bases {
 		if basis != mandate.LegalRepresentation && basis != mandate.PowerOfAttorney {

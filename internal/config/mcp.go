@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/procura/procura/gateway/mcp"
 )
 
@@ -54,7 +52,7 @@ func (g *Gateway) warnOfTools(warn func(pointer, text string)) {
 			warn(fmt.Sprintf("/mcp/%d/with_credentials", i), lentCredentials)
 		}
 		for _, name := range slices.Sorted(maps.Keys(server.Tools)) {
-			pointer := string(jsontext.Pointer(fmt.Sprintf("/mcp/%d/tools", i)).AppendToken(name))
+			pointer := pointerTo(fmt.Sprintf("/mcp/%d/tools", i), name)
 			if name == "*" {
 				warn(pointer, "anyone may call every tool that is not listed, and any that the server adds later")
 			}

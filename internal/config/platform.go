@@ -44,7 +44,7 @@ func LoadPlatform(path string) (*Platform, error) {
 	switch {
 	case !strings.HasPrefix(p.PublicURL, "https://"):
 		return nil, file.Errorf("/public_url", "must be the https URL at which wallets and gateways reach the platform, such as https://platform.example")
-	case p.Claims != nil && len(p.Claims) == 0:
+	case isEmptyList(p.Claims):
 		return nil, file.Errorf("/claims", "list at least one claim, or leave it out to ask for given_name and family_name")
 	}
 	return p, nil

@@ -45,7 +45,7 @@ func (g *Gateway) Locate(err error) error {
 	number, rest, _ := strings.Cut(strings.TrimPrefix(fault.Pointer, "/routes/"), "/")
 	i, notRoute := strconv.Atoi(number)
 	if notRoute != nil {
-		return g.Service.Locate(err)
+		return g.locateIn("", err)
 	}
 	problem := fault.Problem
 	if name := g.RouteEntries[g.entryOf[i]].Preset; name != "" {

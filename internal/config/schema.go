@@ -68,6 +68,10 @@ func (d definitions) of(t reflect.Type) *jsonschema.Schema {
 		return orEmpty("boolean")
 	case kind == reflect.Int, kind == reflect.Int64:
 		return d.define("integer", d.orVariable(orEmpty("integer")))
+	case t == reflect.TypeFor[[]string]():
+		return &jsonschema.Schema{Type: "array", Items: d.of(t.Elem())}
+	case t == reflect.TypeFor[map[string][]string]():
+		return &jsonschema.Schema{Type: "object", AdditionalProperties: d.of(t.Elem())}
 	case kind == reflect.Slice:
 		s := orEmpty("array")
 		s.Items = d.of(t.Elem())

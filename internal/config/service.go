@@ -80,10 +80,11 @@ func (s *Service) CheckStore() error {
 	return nil
 }
 
-// Locate gives a [*binding.SettingError] its file and line.
-func (s *Service) Locate(err error) error {
+// locateIn gives its file and line to a [*binding.SettingError] whose pointer
+// starts at the given one.
+func (s *Service) locateIn(pointer string, err error) error {
 	if fault, ok := errors.AsType[*binding.SettingError](err); ok {
-		return s.File.Errorf(fault.Pointer, "%s", fault.Problem)
+		return s.File.Errorf(pointer+fault.Pointer, "%s", fault.Problem)
 	}
 	return err
 }

@@ -60,6 +60,9 @@ type TrustedList struct {
 // Close its Issuers, Publishers and Extensions when done.
 func (s *Service) OpenTrust(logger *slog.Logger) (verifier.Config, error) {
 	config := verifier.Config{Platforms: s.Trust.Platforms, RequiredClaims: s.Trust.RequiredClaims}
+	if isEmptyList(s.Trust.Platforms) {
+		return config, s.File.Errorf("/trust/platforms", listOrLeaveOut)
+	}
 	options, err := s.trustOptions(logger)
 	if err != nil {
 		return config, err
@@ -87,6 +90,11 @@ func (s *Service) OpenTrust(logger *slog.Logger) (verifier.Config, error) {
 	return config, err
 }
 
+const listOrLeaveOut = "list at least one, or leave it out to accept any"
+
+// isEmptyList finds [], which reads as "none" where it would mean "any".
+func isEmptyList(list []string) bool { return list != nil && len(list) == 0 }
+
 func (s *Service) trustOptions(logger *slog.Logger) (options trust.Options, err error) {
 	options.Logger = logger
 	roots, err := s.certificates("/trust/tls_ca", s.Trust.TLSCA)
@@ -103,6 +111,11 @@ func (s *Service) openIssuers(list string, entries []IssuerTrust, options trust.
 	sources := make([]trust.Source, len(entries))
 	for i, e := range entries {
 		pointer := fmt.Sprintf("%s/%d", list, i)
+		for name, list := range map[string][]string{"issuers": e.Issuers, "policies": e.Policies, "extended_key_usages": e.ExtendedKeyUsages} {
+			if isEmptyList(list) {
+				return nil, s.File.Errorf(pointer+"/"+name, listOrLeaveOut)
+			}
+		}
 		source := trust.Source{
 			Issuer: e.Issuer, Issuers: e.Issuers, Revocation: e.Revocation, Policies: e.Policies,
 			ExtendedKeyUsages: e.ExtendedKeyUsages, VCT: e.VCT, StatusOrigins: e.StatusOrigins, WithoutStatus: e.WithoutStatus,

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"maps"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -84,6 +83,5 @@ func warnOfTerms(pointer string, terms gateway.Terms, warn func(pointer, text st
 }
 
 func isLoopback(address string) bool {
-	host := (&url.URL{Host: address}).Hostname()
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
+	return loopback.OrHTTPS(&url.URL{Scheme: "http", Host: address})
 }

@@ -21,6 +21,8 @@ var options = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarsh
 		*text = string(raw)
 		return err
 	}),
+	json.UnmarshalFromFunc(needsItems[[]string]),
+	json.UnmarshalFromFunc(needsItems[map[string][]string]),
 	json.UnmarshalFunc(func(raw []byte, duration *time.Duration) (err error) {
 		if *duration, err = time.ParseDuration(strings.ReplaceAll(strings.Trim(string(raw), `"`), " ", "")); err != nil || *duration <= 0 {
 			return errors.New("must be a positive time with its unit, such as 30s or 2m")
@@ -28,6 +30,15 @@ var options = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarsh
 		return nil
 	}),
 )))
+
+// needsItems refuses a key with no value. Most lists of text narrow what is allowed,
+// and allow all if left out; putting a # before the last item must not do that.
+func needsItems[T any](in *jsontext.Decoder, _ *T) error {
+	if in.PeekKind() == 'n' {
+		return errors.New("has no item; list one, or remove the key")
+	}
+	return errors.ErrUnsupported
+}
 
 func decode[T any](f *File, text []byte, value *T) error {
 	err := json.Unmarshal(text, value, options)

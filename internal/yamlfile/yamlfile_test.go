@@ -71,6 +71,8 @@ func TestFaults(t *testing.T) {
 		"count: 1.5":                    "f.yaml:1: count: must be a whole number",
 		"timeout: 30":                   "f.yaml:1: timeout: must be a positive time with its unit",
 		"lists:\n  a: b":                "f.yaml:2: lists.a: must be a list",
+		"lists:\n  a:\n  # - b": "f.yaml:2: lists.a: has no item",
+		"lists:": "f.yaml:1: lists: has no item",
 		"name: {account}":               "f.yaml:1: name: must be text; put quotes",
 		"items:\n\t- {}":                "indent with spaces",
 		"items: [{name: ${HOME}}]":      "put quotes around a value that has braces",
