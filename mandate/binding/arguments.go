@@ -16,9 +16,12 @@ import (
 // [Reader] finds values in.
 type Arguments struct {
 	hash      string
-	hashed    *jsontree.Node
 	mediaType string
-	body      document
+	// bulky, if set, stands for the fields below.
+	bulky *bulkyCall
+
+	hashed *jsontree.Node
+	body   document
 	// query has no root in a tool call.
 	query      document
 	cleanQuery bool
@@ -29,7 +32,15 @@ type Arguments struct {
 // ReadHTTP parses a request whose target has passed [CheckTarget] and whose
 // body, unless empty, must be in the given format.
 func ReadHTTP(method, target string, header http.Header, body []byte, format Format) (*Arguments, error) {
-	defer takeTurn(len(target) + len(body))()
+	size := len(target) + len(body)
+	if size < smallCallBytes {
+		return parseHTTP(method, target, header, body, format)
+	}
+	media := http.Header{"Content-Type": header["Content-Type"], "Content-Encoding": header["Content-Encoding"]}.Clone()
+	return readBulky(size, body, func(body []byte) (*Arguments, error) { return parseHTTP(method, target, media, body, format) })
+}
+
+func parseHTTP(method, target string, header http.Header, body []byte, format Format) (*Arguments, error) {
 	method = strings.ToUpper(method)
 	path, rawQuery, _ := strings.Cut(target, "?")
 	members := []jsontree.Node{
@@ -66,7 +77,13 @@ func ReadHTTP(method, target string, header http.Header, body []byte, format For
 // ReadTool parses the arguments of an MCP tool call. Absent or null arguments
 // count as {}.
 func ReadTool(arguments []byte) (*Arguments, error) {
-	defer takeTurn(len(arguments))()
+	if len(arguments) < smallCallBytes {
+		return parseTool(arguments)
+	}
+	return readBulky(len(arguments), arguments, parseTool)
+}
+
+func parseTool(arguments []byte) (*Arguments, error) {
 	if len(arguments) == 0 || string(arguments) == "null" {
 		arguments = []byte("{}")
 	}
@@ -79,20 +96,6 @@ func ReadTool(arguments []byte) (*Arguments, error) {
 	}
 	a := &Arguments{body: document{root: root, format: JSON}, cleanQuery: true}
 	return a.seal(root, len(arguments))
-}
-
-// largeTurns bounds how many large calls are parsed at once. That comes before
-// any signature is checked, and a text of tiny values takes a hundred times its size.
-var largeTurns = make(chan struct{}, 2)
-
-const largeCallBytes = 32 << 10
-
-func takeTurn(size int) (end func()) {
-	if size < largeCallBytes {
-		return func() {}
-	}
-	largeTurns <- struct{}{}
-	return func() { <-largeTurns }
 }
 
 func (a *Arguments) seal(hashed *jsontree.Node, size int) (*Arguments, error) {
@@ -118,6 +121,9 @@ func (a *Arguments) Lookup(pointer string) (jsontext.Value, error) {
 	steps, err := splitPointer(pointer)
 	if err != nil {
 		return nil, mandate.RequestUnmapped.Refuse("%v", err)
+	}
+	if a, err = a.withTree(); err != nil {
+		return nil, err
 	}
 	if err := a.checkShadow(steps); err != nil {
 		return nil, err

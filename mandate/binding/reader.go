@@ -44,6 +44,10 @@ func (r *Reader) Format() Format { return r.format }
 // parameters, in the order of the names given to [Mapping.Compile]. Accounts are
 // in the form of [NormalizeAccount].
 func (r *Reader) Read(args *Arguments, params []string) (Reading, error) {
+	args, err := args.withTree()
+	if err != nil {
+		return Reading{}, err
+	}
 	c := &call{args, params}
 	if err := r.checkSyntax(c); err != nil {
 		return Reading{}, err
@@ -54,7 +58,6 @@ func (r *Reader) Read(args *Arguments, params []string) (Reading, error) {
 		}
 	}
 	reading := Reading{Call: mandate.Call{Action: r.action, ArgsHash: args.hash}}
-	var err error
 	if reading.Call.Amount, err = r.amount.read(c); err != nil {
 		return Reading{}, err
 	}
