@@ -128,21 +128,23 @@ func (r *reader) movePort(text string) string {
 }
 
 // prelude ends a step's process group once the test lets go of its pipe, even by
-// dying. It also moves the ports that no guide spells out: those in a file from
-// "procura init", and the sandbox's default.
+// dying. It also moves the ports that no guide spells out: those in a file that is
+// copied or comes from "procura init", and the sandbox's default.
 func (r *reader) prelude() string {
 	var edits string
-	for _, fixed := range []string{"127.0.0.1:8080", "127.0.0.1:8081", "127.0.0.1:9000"} {
+	for _, fixed := range []string{"127.0.0.1:8080", "127.0.0.1:8081", "127.0.0.1:8085", "127.0.0.1:8090", "127.0.0.1:9000"} {
 		edits += fmt.Sprintf(`s/%s\b/%s/g;`, fixed, r.movePort(fixed))
 	}
 	return fmt.Sprintf(`set -euo pipefail
 (read -r <&3 || kill -KILL 0) &
+move() { find . -name '*.yaml' -exec sed -i '%s' {} +; }
+cp() { command cp "$@" && move; }
 procura() {
   if [ "$*" = sandbox ]; then set -- sandbox --listen %s; fi
   %q "$@" || return
-  if [ "$1" = init ]; then find . -name '*.yaml' -exec sed -i '%s' {} +; fi
+  if [ "$1" = init ]; then move; fi
 }
-`, r.movePort("127.0.0.1:4400"), must(process.Procura()), edits)
+`, edits, r.movePort("127.0.0.1:4400"), must(process.Procura()))
 }
 
 // run returns once the script has ended, serves, or waits for a wallet.

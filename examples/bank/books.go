@@ -24,6 +24,9 @@ var routes = []gateway.Route{{
 	}},
 }}
 
+// pidIssuer is the provider that "procura mandate test" plays.
+const pidIssuer = "https://test-pid.example"
+
 // books stand in for the bank's core system, in memory.
 type books struct {
 	mu       sync.Mutex
@@ -50,10 +53,11 @@ func (b *books) Owns(_ context.Context, person *verifier.Principal, id string) (
 	return account != nil && person.Issuer == pidIssuer && number == account.holder, nil
 }
 
-func (b *books) api() http.Handler {
+func (b *books) guardedAPI(guard *gateway.Guard) (http.Handler, error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /accounts/{account}/payments", b.pay)
-	return mux
+	guard.Owners = b
+	return guard.Protect(routes, mux)
 }
 
 // pay runs only once the amount is reserved. Its status settles the call: 2xx

@@ -1,107 +1,19 @@
-// Command mcp-server is an MCP server on the Go SDK that guards its own tools. It
-// sets up the ledger and the audit log as the bank example does; tools.go has the
-// part that is about MCP.
+// Command mcp-server is an MCP server on the Go SDK that guards its own tools, at
+// /mcp. Its file says whom to trust and where the ledger and the audit log are.
 package main
 
 import (
 	"context"
-	"errors"
 	"flag"
-	"fmt"
-	"io/fs"
 	"log"
-	"net"
-	"net/http"
-	"os"
-	"os/signal"
-	"path/filepath"
-	"syscall"
-	"time"
 
-	"github.com/procura/procura/audit"
-	"github.com/procura/procura/gateway"
-	"github.com/procura/procura/keys"
-	"github.com/procura/procura/store/embedded"
-	"github.com/procura/procura/verifier"
-	"github.com/procura/procura/verifier/ledger"
-	"github.com/procura/procura/verifier/trust"
+	"github.com/procura/procura/service"
 )
 
-// pidIssuer is the provider that "procura mandate test" plays.
-const pidIssuer = "https://test-pid.example"
-
 func main() {
-	address := flag.String("listen", "127.0.0.1:8090", "the `address` to serve on")
-	state := flag.String("state", "mcp-state", "the `folder` of the ledger and the audit log")
-	pidKey := flag.String("pid-key", "test-pid.pem", "`file` with the PID provider's key")
+	file := flag.String("config", "procura.yaml", "the configuration `file`")
 	flag.Parse()
-
-	listener, err := net.Listen("tcp", *address)
-	if err != nil {
+	if err := service.Run(context.Background(), *file, guardedTools); err != nil {
 		log.Fatal(err)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	if err := serve(ctx, listener, *state, *pidKey); err != nil {
-		log.Fatal(err)
-	}
-}
-
-func serve(ctx context.Context, listener net.Listener, state, pidKeyFile string) error {
-	// Whose PIDs count. A real provider's have a status: leave out WithoutStatus.
-	pidKey, err := keys.LoadPublic(pidKeyFile)
-	if err != nil {
-		return err
-	}
-	issuers, err := trust.NewIssuers(
-		[]trust.Source{{Issuer: pidIssuer, Key: pidKey, WithoutStatus: true}},
-		trust.Options{DefaultVCT: []string{verifier.PIDType}})
-	if err != nil {
-		return err
-	}
-	defer issuers.Close()
-
-	// The log is opened first, since its lock keeps a second process out.
-	auditKey, err := keys.Load(filepath.Join(state, "audit.pem"))
-	if errors.Is(err, fs.ErrNotExist) {
-		auditKey, err = keys.Create(filepath.Join(state, "audit.pem"))
-	}
-	if err != nil {
-		return err
-	}
-	auditLog, err := audit.Open(filepath.Join(state, "audit"), audit.Options{Signer: auditKey})
-	if err != nil {
-		return err
-	}
-	defer auditLog.Close()
-	store, err := embedded.Open(filepath.Join(state, "data"), embedded.Options{})
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	// Create holds only while the log is new too: a lost store is an error.
-	spent, err := ledger.Open(ctx, store, ledger.Options{Log: auditLog, Create: true})
-	if err != nil {
-		return err
-	}
-	defer spent.Close()
-	v := verifier.New(verifier.Config{Issuers: issuers, Ledger: spent, Rate: 100})
-	defer v.Close()
-
-	handler, err := guardedTools(&gateway.Guard{Verifier: v, Audience: "mcp://phone.example"})
-	if err != nil {
-		return err
-	}
-
-	server := &http.Server{Handler: handler, ReadTimeout: 30 * time.Second}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	fmt.Fprintf(os.Stderr, "listening on http://%s/mcp\n", listener.Addr())
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-		// Payments under way are settled before the ledger closes.
-		return server.Shutdown(context.Background())
 	}
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"net/http"
 	"time"
 
 	"github.com/procura/procura/gateway"
@@ -31,6 +32,8 @@ type Gateway struct {
 	// index of the entry that each came from.
 	Routes  []gateway.Route `json:"-"`
 	entryOf []int
+	// Program, if set, builds what is served in place of the proxy.
+	Program func(*gateway.Guard) (http.Handler, error) `json:"-"`
 	// mistyped is a warning about the payees, once they have been opened.
 	mistyped string
 }

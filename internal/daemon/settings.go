@@ -81,7 +81,7 @@ func (s *settings) prepareGuard(logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if len(c.Routes) == 0 && len(c.MCP) == 0 {
+	if len(c.Routes) == 0 && len(c.MCP) == 0 && c.Program == nil {
 		return c.File.Errorf("/routes", `list at least one route, or an MCP server under mcp; "procura init" writes an example`)
 	}
 	s.guard = &gateway.Guard{Audience: c.Audience, Logger: logger, Shadow: new(gateway.Shadow)}
@@ -98,8 +98,10 @@ func (s *settings) prepareGuard(logger *slog.Logger) error {
 		return err
 	}
 	s.closers.addFunc(s.mcp.Close)
-	s.agents = s.mcp.Handler(s.proxy)
-	return nil
+	if s.agents = s.mcp.Handler(s.proxy); c.Program != nil {
+		s.agents, err = c.Program(s.guard)
+	}
+	return err
 }
 
 func (s *settings) prepareVerification(logger *slog.Logger, running *settings) (err error) {
