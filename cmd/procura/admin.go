@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -39,7 +38,7 @@ func (f *adminFlags) call(cmd *cobra.Command, method, path string, body, answer 
 	}
 	defer client.HTTP.CloseIdleConnections()
 	if err := client.Do(cmd.Context(), method, path, body, answer); err != nil {
-		return failure{errors.New(printable(err.Error()))}
+		return remoteFailure(err)
 	}
 	return nil
 }

@@ -27,6 +27,7 @@ type callFlags struct {
 	holder              agentFlags
 	request             requestFlags
 	audience, receipt   string
+	tlsCA               string
 	action, payee, idem string
 	amount, currency    string
 	timeout             time.Duration
@@ -68,6 +69,7 @@ Exit status 1 means a refusal, no answer, or a status other than 2xx.`,
 	flags.StringVar(&f.currency, "currency", "", "ISO 4217 `code` of the amount (default: the mandate's)")
 	flags.StringVar(&f.idem, "idem", "", "the `idem` of an earlier attempt at the same call")
 	flags.StringVar(&f.receipt, "receipt", "", "ask for a signed receipt, and save it in this new `file`")
+	flags.StringVar(&f.tlsCA, "tls-ca", "", "`file` with more roots for the service's certificate")
 	flags.DurationVar(&f.timeout, "timeout", 2*time.Minute, "how long to keep trying")
 	f.asJSON = jsonFlag(cmd)
 	requireFlags(cmd, "action")
@@ -87,6 +89,10 @@ func (f *callFlags) run(cmd *cobra.Command, address string) error {
 	if err != nil {
 		return err
 	}
+	client, err := clientTrusting(f.tlsCA)
+	if err != nil {
+		return err
+	}
 	if f.receipt != "" {
 		if _, err := os.Stat(f.receipt); err == nil {
 			return fmt.Errorf("--receipt %s exists already; name a new file", f.receipt)
@@ -97,7 +103,7 @@ func (f *callFlags) run(cmd *cobra.Command, address string) error {
 		fmt.Fprintf(cmd.ErrOrStderr(), "To retry this call without running it twice, add: --idem %s\n", call.Idem)
 	}
 	origin := req.URL.Scheme + "://" + req.URL.Host
-	transport := &agent.Transport{Agent: holder, Origin: origin, Audience: cmp.Or(f.audience, origin)}
+	transport := &agent.Transport{Agent: holder, Origin: origin, Audience: cmp.Or(f.audience, origin), Base: client.Transport}
 	ctx, cancel := context.WithTimeout(agent.WithCall(cmd.Context(), call), f.timeout)
 	defer cancel()
 
@@ -144,7 +150,7 @@ func explainUnanswered(err error) error {
 			return fmt.Errorf("not sent: %s", refusal.Detail)
 		}
 	}
-	return failure{errors.New(printable(err.Error()))}
+	return remoteFailure(err)
 }
 
 func (f *callFlags) report(cmd *cobra.Command, resp *http.Response, idem string) (err error) {

@@ -67,6 +67,9 @@ type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
 
+// remoteFailure is for an error that may quote another party.
+func remoteFailure(err error) error { return failure{errors.New(printable(err.Error()))} }
+
 // errTallied fails a command whose own last line already says how much failed.
 var errTallied = failure{errors.New("some checks failed")}
 

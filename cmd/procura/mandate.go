@@ -113,9 +113,7 @@ func (f *termFlags) request(key crypto.PublicKey, defaultCurrency string) (r age
 }
 
 func (f *termFlags) limits(currency string) (*mandate.Limits, error) {
-	if f.currency != "" {
-		currency = f.currency
-	}
+	currency = cmp.Or(f.currency, currency)
 	if f.perCall == "" && f.total == "" {
 		if f.currency != "" {
 			return nil, fmt.Errorf("--currency %s limits nothing without --per-call or --total", f.currency)

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/procura/procura/agent"
 	"github.com/procura/procura/mandate"
 )
 
@@ -82,30 +81,4 @@ func parseUses(flag, text string) (*int64, error) {
 		return nil, fmt.Errorf("%s %q must be a whole number of calls", flag, text)
 	}
 	return &uses, nil
-}
-
-// rootFlags describe what only a root can have.
-type rootFlags struct {
-	eMandate, euid, role string
-	cmd                  *cobra.Command
-}
-
-func (f *rootFlags) add(cmd *cobra.Command) {
-	f.cmd = cmd
-	flags := cmd.Flags()
-	flags.StringVar(&f.eMandate, "emandate", "", "make it a TS12 e-mandate, signed with this `credential`: pid or sca")
-	flags.StringVar(&f.euid, "legal-person", "", "act for the legal person with this `EUID`")
-	flags.StringVar(&f.role, "role", "", "the representative's role `code` at the legal person")
-}
-
-func (f *rootFlags) apply(r *agent.Request) error {
-	if r.EMandate = strings.ToLower(f.eMandate); r.EMandate == "" && f.cmd.Flag("emandate").Changed {
-		return errors.New("--emandate is empty")
-	}
-	if f.cmd.Flag("legal-person").Changed {
-		r.Principal = &mandate.Principal{Type: mandate.LegalPerson, EUID: f.euid, Role: f.role}
-	} else if f.role != "" {
-		return errors.New("--role needs --legal-person")
-	}
-	return nil
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -35,16 +33,12 @@ Exit status 1 means that the person refused, or did not answer in ten minutes.`,
     --action payments.transfer --payee water.example --per-call 150 --total 300`,
 		Args: cobra.NoArgs,
 	}
-	var terms termFlags
-	var form rootFlags
-	terms.add(cmd)
-	form.add(cmd)
+	var f rootFlags
+	f.add(cmd)
 	address := cmd.Flags().String("platform", "", "the platform's `URL`")
 	tokenFile := cmd.Flags().String("token-file", "", "`file` with the platform's token for agents")
 	tlsCA := cmd.Flags().String("tls-ca", "", "`file` with more roots for the platform's certificate")
-	agentKey := cmd.Flags().String("key", "", "the agent's private key: a `file` or a pkcs11: URI")
-	out := cmd.Flags().String("out", "", "new `file` for the chain")
-	requireFlags(cmd, "platform", "token-file", "key", "out", "action")
+	requireFlags(cmd, "platform", "token-file")
 	asJSON := jsonFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -52,10 +46,7 @@ Exit status 1 means that the person refused, or did not answer in ten minutes.`,
 		if err != nil {
 			return err
 		}
-		if err := checkNewFile(*out); err != nil {
-			return err
-		}
-		request, key, err := rootRequest(cmd, *agentKey, &terms, &form)
+		request, key, err := f.request()
 		if err != nil {
 			return err
 		}
@@ -66,19 +57,19 @@ Exit status 1 means that the person refused, or did not answer in ten minutes.`,
 		if errors.Is(err, api.ErrURL) {
 			return err
 		} else if err != nil {
-			return platformFailure(err)
+			return remoteFailure(err)
 		}
 		if err := showTicket(cmd, ticket, *asJSON); err != nil {
 			return err
 		}
 		result, err := awaitApproval(cmd.Context(), platform, ticket)
 		if err != nil {
-			return platformFailure(err)
+			return remoteFailure(err)
 		}
 		if _, err := agent.New(key, *result.Chain); err != nil {
 			return failure{fmt.Errorf("the platform's chain: %w", err)}
 		}
-		return saveChain(cmd, *out, *result.Chain)
+		return saveChain(cmd, f.out, *result.Chain)
 	}
 	return cmd
 }
@@ -93,20 +84,6 @@ func platformClient(address, tokenFile, tlsCA string) (*api.Client, error) {
 		return nil, err
 	}
 	return &api.Client{URL: address, Token: token, Transport: client.Transport}, nil
-}
-
-func platformFailure(err error) error { return failure{errors.New(printable(err.Error()))} }
-
-// checkNewFile spares the person an approval whose chain could not be saved.
-func checkNewFile(path string) error {
-	if _, err := os.Lstat(path); err == nil || path == "" {
-		return fmt.Errorf("--out %q must name a new file: a chain is never overwritten", path)
-	}
-	probe, err := os.CreateTemp(filepath.Dir(path), ".procura-*")
-	if err != nil {
-		return fmt.Errorf("--out %s: %w", path, errors.Unwrap(err))
-	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
 func showTicket(cmd *cobra.Command, ticket *api.Ticket, asJSON bool) error {

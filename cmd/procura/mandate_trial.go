@@ -4,7 +4,6 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"time"
 
@@ -33,15 +32,11 @@ it in a gateway that guards real money or data.`,
     --action payments.transfer --payee water.example --per-call 150 --total 300`,
 		Args: cobra.NoArgs,
 	}
-	var terms termFlags
-	var form rootFlags
-	terms.add(cmd)
-	form.add(cmd)
+	var f rootFlags
+	f.add(cmd)
 	pidKey := cmd.Flags().String("pid-key", "", "`file` with the test provider's private key")
-	agentKey := cmd.Flags().String("key", "", "the agent's private key: a `file` or a pkcs11: URI")
-	out := cmd.Flags().String("out", "", "new `file` for the chain")
 	person := cmd.Flags().String("person", "TEST-0001", "the person's personal_administrative_`number`")
-	requireFlags(cmd, "pid-key", "key", "out", "action")
+	requireFlags(cmd, "pid-key")
 	asJSON := jsonFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -52,7 +47,7 @@ it in a gateway that guards real money or data.`,
 		if err != nil {
 			return err
 		}
-		request, _, err := rootRequest(cmd, *agentKey, &terms, &form)
+		request, _, err := f.request()
 		if err != nil {
 			return err
 		}
@@ -68,37 +63,12 @@ it in a gateway that guards real money or data.`,
 		if err != nil {
 			return err
 		}
-		if err := saveChain(cmd, *out, mandate.Chain{Root: root}); err != nil {
+		if err := saveChain(cmd, f.out, mandate.Chain{Root: root}); err != nil {
 			return err
 		}
 		return printTrialTrust(cmd, request, pidPath, *asJSON)
 	}
 	return cmd
-}
-
-// rootRequest returns the root that the flags describe, and the agent's key,
-// which it opens or makes.
-func rootRequest(cmd *cobra.Command, keyRef string, terms *termFlags, form *rootFlags) (agent.Request, crypto.Signer, error) {
-	key, err := openOrCreateKey(cmd, keyRef)
-	if err != nil {
-		return agent.Request{}, nil, err
-	}
-	request, err := terms.request(key.Public(), "EUR")
-	if err == nil {
-		err = form.apply(&request)
-	}
-	return request, key, err
-}
-
-func openOrCreateKey(cmd *cobra.Command, ref string) (crypto.Signer, error) {
-	key, err := keyref.Open(ref)
-	if !errors.Is(err, fs.ErrNotExist) || !keyref.IsFile(ref) {
-		return key, err
-	}
-	if key, err = keyref.Create(ref); err == nil {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Made a new key in %s.\n", ref)
-	}
-	return key, err
 }
 
 func approveAsTestPerson(key crypto.Signer, number string, m mandate.Mandate, eMandate string) (mandate.Root, error) {

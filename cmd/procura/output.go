@@ -25,6 +25,34 @@ func printJSON[T any](cmd *cobra.Command, value T) error {
 	return err
 }
 
+// A tally counts the checks that a command runs.
+type tally[T any] struct {
+	Passed  int `json:"passed"`
+	Failed  int `json:"failed"`
+	Results []T `json:"results"`
+}
+
+func (t *tally[T]) add(result T, passed bool) {
+	if t.Results = append(t.Results, result); passed {
+		t.Passed++
+	} else {
+		t.Failed++
+	}
+}
+
+// end prints the last line, or else everything as JSON, and fails if a check did.
+func (t *tally[T]) end(cmd *cobra.Command, asJSON bool) error {
+	if !asJSON {
+		fmt.Fprintf(cmd.OutOrStdout(), "%d passed, %d failed\n", t.Passed, t.Failed)
+	} else if err := printJSON(cmd, t); err != nil {
+		return err
+	}
+	if t.Failed > 0 {
+		return errTallied
+	}
+	return nil
+}
+
 // printable keeps another party's text from steering the terminal or faking a line.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {

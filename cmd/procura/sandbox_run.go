@@ -9,12 +9,6 @@ import (
 	"github.com/procura/procura/sandbox/scenario"
 )
 
-type scenarioReport struct {
-	Passed  int              `json:"passed"`
-	Failed  int              `json:"failed"`
-	Results []scenarioResult `json:"results"`
-}
-
 type scenarioResult struct {
 	Name    string `json:"name"`
 	Passed  bool   `json:"passed"`
@@ -43,22 +37,15 @@ Scenarios:` + list.String(),
 			return err
 		}
 		outliveReader()
-		var report scenarioReport
+		var report tally[scenarioResult]
 		for _, sc := range chosen {
 			if err := cmd.Context().Err(); err != nil {
 				return failure{err}
 			}
-			report.play(cmd, sc, len(names) > 0, *asJSON)
+			result := play(cmd, sc, len(names) > 0, *asJSON)
+			report.add(result, result.Passed)
 		}
-		if !*asJSON {
-			fmt.Fprintf(cmd.OutOrStdout(), "%d passed, %d failed\n", report.Passed, report.Failed)
-		} else if err := printJSON(cmd, report); err != nil {
-			return err
-		}
-		if report.Failed > 0 {
-			return errTallied
-		}
-		return nil
+		return report.end(cmd, *asJSON)
 	}
 	return cmd
 }
@@ -77,7 +64,7 @@ func findScenarios(names []string) (chosen []scenario.Scenario, err error) {
 	return chosen, nil
 }
 
-func (r *scenarioReport) play(cmd *cobra.Command, sc scenario.Scenario, inFull, quiet bool) {
+func play(cmd *cobra.Command, sc scenario.Scenario, inFull, quiet bool) scenarioResult {
 	out := cmd.OutOrStdout()
 	var options scenario.Options
 	if inFull && !quiet {
@@ -88,11 +75,9 @@ func (r *scenarioReport) play(cmd *cobra.Command, sc scenario.Scenario, inFull, 
 	result, line := scenarioResult{Name: sc.Name, Passed: true}, "ok   "+sc.Name
 	if err := sc.Run(cmd.Context(), options); err != nil {
 		result.Passed, result.Problem, line = false, err.Error(), "FAIL "+sc.Name+": "+err.Error()
-		r.Failed++
-	} else {
-		r.Passed++
 	}
-	if r.Results = append(r.Results, result); !quiet {
+	if !quiet {
 		fmt.Fprintln(out, line)
 	}
+	return result
 }

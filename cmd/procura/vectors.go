@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,12 +14,6 @@ import (
 
 func vectorsCommand() *cobra.Command {
 	return group("vectors", "Run or write conformance vectors", vectorsRunCommand(), vectorsGenerateCommand())
-}
-
-type vectorReport struct {
-	Passed  int            `json:"passed"`
-	Failed  int            `json:"failed"`
-	Results []vectorResult `json:"results"`
 }
 
 type vectorResult struct {
@@ -37,52 +32,39 @@ Each vector gets an empty ledger and no network. Exit status 1 means that some f
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		var report vectorReport
+		var report tally[vectorResult]
 		for _, path := range paths {
-			if err := report.run(cmd.Context(), path); err != nil {
-				return err
+			results, err := runVectors(cmd.Context(), path)
+			if err != nil {
+				return fmt.Errorf("%s: %w", path, err)
+			}
+			for _, result := range results {
+				report.add(vectorResult{path, result}, result.Passed)
 			}
 		}
 		if !*asJSON {
-			report.print(cmd.OutOrStdout())
-		} else if err := printJSON(cmd, report); err != nil {
-			return err
+			printVectorResults(cmd.OutOrStdout(), report.Results)
 		}
-		if report.Failed > 0 {
-			return errTallied
-		}
-		return nil
+		return report.end(cmd, *asJSON)
 	}
 	return cmd
 }
 
-func (r *vectorReport) run(ctx context.Context, path string) error {
+func runVectors(ctx context.Context, path string) ([]vectors.Result, error) {
 	source, err := os.Open(path)
 	if err != nil {
-		return err
+		return nil, errors.Unwrap(err)
 	}
 	defer source.Close()
 	file, err := vectors.Parse(source)
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
-	results, err := file.Run(ctx)
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	for _, result := range results {
-		r.Results = append(r.Results, vectorResult{path, result})
-		if result.Passed {
-			r.Passed++
-		} else {
-			r.Failed++
-		}
-	}
-	return nil
+	return file.Run(ctx)
 }
 
-func (r *vectorReport) print(w io.Writer) {
-	for _, result := range r.Results {
+func printVectorResults(w io.Writer, results []vectorResult) {
+	for _, result := range results {
 		if result.Passed {
 			fmt.Fprintf(w, "ok    %s: %s\n", result.ID, result.Got)
 			continue
@@ -92,7 +74,6 @@ func (r *vectorReport) print(w io.Writer) {
 			fmt.Fprintf(w, "      %s\n", result.Detail)
 		}
 	}
-	fmt.Fprintf(w, "%d passed, %d failed\n", r.Passed, r.Failed)
 }
 
 func vectorsGenerateCommand() *cobra.Command {
