@@ -103,7 +103,7 @@ func TestTheSchemaAgreesWithTheGateway(t *testing.T) {
 		"routes: [{outcome: [{status: [200, 4xx]}]}]": true,
 
 		"rat: 5":                                                  false,
-		"routes: [{fields: }]": false,
+		"routes: [{fields: }]":                                    false,
 		"rate: fast":                                              false,
 		"admin: {tokenfile: a}":                                   false,
 		"log: {level: verbose}":                                   false,

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	profile = "plenipo-0.2"
+	profile      = "plenipo-0.2"
 	maxFileBytes = 16 << 20
 )
 

@@ -111,7 +111,7 @@ func TestRunFetchesNothing(t *testing.T) {
 func TestParseNamesTheFault(t *testing.T) {
 	text := sampleText()
 	for _, c := range []struct{ old, replacement, want string }{
-		{text, ``, "line 1: not valid JSON"},
+		{text, ``, "the file is empty"},
 		{text, `[]`, "one JSON object"},
 		{text, `{"profile":"plenipo-0.2","notes":` + strings.Repeat("[", 100_000), "line 1"},
 		{text, text + "{}", "not valid JSON"},
@@ -139,9 +139,9 @@ func TestParseNamesTheFault(t *testing.T) {
 	twice, none := sample(), sample()
 	twice.Vectors, none.Vectors = append(twice.Vectors, twice.Vectors...), nil
 	for want, source := range map[string]io.Reader{
-		"same id":             bytes.NewReader(must(json.Marshal(twice))),
-		"at least one vector": bytes.NewReader(must(json.Marshal(none))),
-		"larger than 16777216":  strings.NewReader(strings.Repeat(" ", 16<<20+1)),
+		"same id":              bytes.NewReader(must(json.Marshal(twice))),
+		"at least one vector":  bytes.NewReader(must(json.Marshal(none))),
+		"larger than 16777216": strings.NewReader(strings.Repeat(" ", 16<<20+1)),
 	} {
 		if _, err := vectors.Parse(source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v, want %s", err, want)

@@ -15,6 +15,8 @@ import (
 
 const (
 	maxFileBytes = 512 << 20
+	// maxRowBytes bounds what a row of empty cells takes: a hundred times its size.
+	maxRowBytes = 256 << 10
 	// A table must begin within this many lines and bytes of the file's start.
 	maxTitleLines = 100
 	maxTitleBytes = 256 << 10
@@ -95,7 +97,7 @@ func (s *sheet) rowAmong(titles []byte) int {
 	picked, number := make([]string, len(s.places)), 0
 	for line := range bytes.Lines(titles) {
 		number++
-		if cells, err := newReader(line, s.separator).Read(); err == nil && !isComment(cells) {
+		if cells, err := newReader(bytes.NewReader(line), s.separator).Read(); err == nil && !isComment(cells) {
 			if s.pick(picked, cells); s.isRow(picked) {
 				return number
 			}
@@ -121,7 +123,7 @@ func (l layout) find(data []byte, locate func(cells []string) []int) *sheet {
 			break
 		}
 		for _, separator := range separators {
-			if cells, err := newReader(line, separator).Read(); err == nil && !isComment(cells) {
+			if cells, err := newReader(bytes.NewReader(line), separator).Read(); err == nil && !isComment(cells) {
 				if places := locate(cells); places != nil {
 					return &sheet{layout: l, rows: data[offset:], skipped: skipped, separator: separator, places: places, width: len(cells)}
 				}
@@ -132,8 +134,8 @@ func (l layout) find(data []byte, locate func(cells []string) []int) *sheet {
 	return nil
 }
 
-func newReader(data []byte, separator rune) *csv.Reader {
-	r := csv.NewReader(bytes.NewReader(data))
+func newReader(source io.Reader, separator rune) *csv.Reader {
+	r := csv.NewReader(source)
 	r.Comma, r.FieldsPerRecord, r.ReuseRecord, r.TrimLeadingSpace = separator, -1, true, separator != '\t'
 	return r
 }
@@ -168,10 +170,16 @@ func titleLetter(r rune) rune {
 
 // each returns the line at which it failed.
 func (s *sheet) each(row func(line int, cells []string) error) (int, error) {
-	reader, picked := newReader(s.rows, s.separator), make([]string, len(s.places))
-	for {
+	source := &io.LimitedReader{R: bytes.NewReader(s.rows)}
+	reader, picked := newReader(source, s.separator), make([]string, len(s.places))
+	for start := 0; ; {
+		// The reader passes over empty lines by itself, and they are part of no row.
+		start = len(s.rows) - len(bytes.TrimLeft(s.rows[max(start, int(reader.InputOffset())):], "\r\n"))
+		source.N = int64(start) - reader.InputOffset() + maxRowBytes + 1
 		cells, err := reader.Read()
-		if err == io.EOF {
+		if reader.InputOffset() > int64(start+maxRowBytes) {
+			return s.skipped + 1 + bytes.Count(s.rows[:start], []byte("\n")), fmt.Errorf("this row is longer than %d bytes; look for a quote that is not closed", maxRowBytes)
+		} else if err == io.EOF {
 			return 0, nil
 		} else if broken, ok := errors.AsType[*csv.ParseError](err); ok {
 			return s.skipped + broken.StartLine, fmt.Errorf("%w; put a cell that has quotes in quotes, and double those inside", broken.Err)

@@ -20,7 +20,7 @@ type converter struct {
 }
 
 func (f *File) toJSON() ([]byte, error) {
-	c := converter{file: f, room: 4 * MaxBytes}
+	c := converter{file: f, room: 8 * MaxBytes}
 	root, err := c.value(f.root, 0)
 	if err != nil {
 		return nil, err
@@ -34,8 +34,11 @@ func (c *converter) errorf(node *yaml.Node, format string, args ...any) error {
 
 func (c *converter) value(node *yaml.Node, depth int) (jsontree.Node, error) {
 	node = resolve(node)
-	if c.room -= 32 + len(node.Value); c.room < 0 || depth > jsontree.MaxDepth {
-		return jsontree.Node{}, c.errorf(node, "with its aliases expanded, the file is too large or nested more than %d deep", jsontree.MaxDepth)
+	if c.room -= 32 + len(node.Value); c.room < 0 {
+		return jsontree.Node{}, c.errorf(node, "the file has too many values, counting each use of an alias")
+	}
+	if depth > jsontree.MaxDepth {
+		return jsontree.Node{}, c.errorf(node, "this is nested more than %d deep", jsontree.MaxDepth)
 	}
 	switch node.Kind {
 	case yaml.MappingNode:

@@ -19,7 +19,7 @@ import (
 )
 
 // MaxBytes bounds a file. Large payee directories belong in a CSV file.
-const MaxBytes = 16 << 20
+const MaxBytes = 4 << 20
 
 // A File is a parsed YAML document.
 type File struct {

@@ -71,8 +71,8 @@ func TestFaults(t *testing.T) {
 		"count: 1.5":                    "f.yaml:1: count: must be a whole number",
 		"timeout: 30":                   "f.yaml:1: timeout: must be a positive time with its unit",
 		"lists:\n  a: b":                "f.yaml:2: lists.a: must be a list",
-		"lists:\n  a:\n  # - b": "f.yaml:2: lists.a: has no item",
-		"lists:": "f.yaml:1: lists: has no item",
+		"lists:\n  a:\n  # - b":         "f.yaml:2: lists.a: has no item",
+		"lists:":                        "f.yaml:1: lists: has no item",
 		"name: {account}":               "f.yaml:1: name: must be text; put quotes",
 		"items:\n\t- {}":                "indent with spaces",
 		"items: [{name: ${HOME}}]":      "put quotes around a value that has braces",
@@ -81,8 +81,8 @@ func TestFaults(t *testing.T) {
 		"name:\u00a0a\ncount: 1":        "line 1 has a no-break space",
 		"name: *missing":                "missing",
 		"<<: [a]":                       "<< takes one alias",
-		"items: &a [*a]":                "too large or nested",
-		bomb:                            "too large or nested",
+		"items: &a [*a]":                "nested more than 64 deep",
+		bomb:                            "too many values",
 	} {
 		if _, _, err := parse(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)
