@@ -47,11 +47,10 @@ func (b *Bridge) call(ctx context.Context, r *request) *reply {
 		r.mirrorArguments(t)
 	}
 	c := &call{Bridge: b, request: r, tool: t}
-	if t.guarded == nil && t.unusable == nil {
-		return b.relay(ctx, r, c.finish)
-	}
-	if err := c.sign(); err != nil {
-		return c.refuse(err)
+	if !t.isPublic() {
+		if err := c.sign(); err != nil {
+			return c.refuse(err)
+		}
 	}
 	return b.relay(ctx, r, c.finish)
 }

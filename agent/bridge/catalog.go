@@ -11,9 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/mandate"
@@ -36,6 +33,8 @@ type tool struct {
 	hasOutputSchema bool
 	mirrored        []mirroredArgument
 }
+
+func (t *tool) isPublic() bool { return t.guarded == nil && t.unusable == nil }
 
 // withheld says why a tool is not offered to a, which may be nil.
 func (t *tool) withheld(a *agent.Agent) error {
@@ -84,19 +83,15 @@ func (c *catalog) needingMandate() []*tool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	all := slices.SortedFunc(maps.Values(c.tools), func(a, b *tool) int { return strings.Compare(a.name, b.name) })
-	return slices.DeleteFunc(all, func(t *tool) bool { return t.guarded == nil && t.unusable == nil })
+	return slices.DeleteFunc(all, (*tool).isPublic)
 }
 
 var entryShape = mcpwire.Shape{"_meta": nil, "inputSchema": {"properties": nil}}
 
 // learn reads one page of tools/list, and hands each entry to keep.
 func (b *Bridge) learn(result *mcpwire.Object, keep func(*tool, *mcpwire.Object)) {
-	var listed []jsontext.Value
-	// A list that cannot be read offers nothing.
-	_ = json.Unmarshal(result.Get("tools"), &listed, mcpwire.Lenient...)
-	for _, raw := range listed {
-		entry, err := mcpwire.ReadObject(raw, entryShape, mcpwire.Lenient...)
-		if err != nil || b.ownTool(entry.Text("name")) != nil {
+	for entry := range mcpwire.Tools(result, entryShape) {
+		if b.ownTool(entry.Text("name")) != nil {
 			continue
 		}
 		t := &tool{name: entry.Text("name"), hasOutputSchema: entry.Has("outputSchema"), mirrored: mirroredArguments(entry.Get("inputSchema"))}
@@ -115,7 +110,7 @@ func (b *Bridge) learn(result *mcpwire.Object, keep func(*tool, *mcpwire.Object)
 // offer leaves in a page of tools/list what can be used under the mandate.
 func (b *Bridge) offer(result *mcpwire.Object, isFirstPage bool) {
 	a := b.holder.current()
-	var offered []jsontext.Value
+	var offered [][]byte
 	b.learn(result, func(t *tool, entry *mcpwire.Object) {
 		if t.withheld(a) != nil {
 			return
@@ -134,8 +129,7 @@ func (b *Bridge) offer(result *mcpwire.Object, isFirstPage bool) {
 			offered = append(offered, b.requestEntry())
 		}
 	}
-	tools, _ := json.Marshal(offered, append(mcpwire.Lenient, jsontext.PreserveRawStrings(true))...)
-	result.Set("tools", tools)
+	result.SetList("tools", offered)
 	// The list now depends on this agent's mandate, which may change at any time.
 	if result.Get("ttlMs") != nil || result.Get("cacheScope") != nil {
 		result.Set("ttlMs", []byte("0"))

@@ -76,7 +76,7 @@ func (b *Bridge) relay(ctx context.Context, r *request, finish finisher) *reply 
 		message, delivered := finish(asResponse(r, f), f.Status)
 		return whole(f.Status, message, delivered)
 	}
-	if isStream(response) {
+	if mcpwire.IsStream(response) {
 		return &reply{status: http.StatusOK, header: response.Header, streams: true, events: b.follow(ctx, r, response.Body, finish)}
 	}
 	defer response.Body.Close()
@@ -88,10 +88,6 @@ func (b *Bridge) relay(ctx context.Context, r *request, finish finisher) *reply 
 	}
 	result.header = response.Header
 	return result
-}
-
-func isStream(response *http.Response) bool {
-	return response.StatusCode == http.StatusOK && mcpwire.IsMediaType(response.Header, mcpwire.StreamType[0])
 }
 
 func asResponse(r *request, f *mcpwire.Fault) *mcpwire.Message {
@@ -156,7 +152,7 @@ func (b *Bridge) readResponse(ctx context.Context, r *request, response *http.Re
 	body, err := mcpwire.ReadAll(response.Body, response.ContentLength, mcpwire.MaxAnswerBytes)
 	m := mcpwire.ReadServerMessage(body)
 	switch {
-	case err == nil && answers(m, r):
+	case err == nil && m.Answers(r.id()):
 		return m, status
 	case status < http.StatusMultipleChoices:
 		f := b.failure(ctx, r, errors.Join(errors.New("the answer is not the response to the request"), err), true)
@@ -177,8 +173,4 @@ func (b *Bridge) readResponse(ctx context.Context, r *request, response *http.Re
 		f = forModel(r, f)
 	}
 	return asResponse(r, f), f.Status
-}
-
-func answers(m *mcpwire.Message, r *request) bool {
-	return m != nil && m.Method == "" && m.ID != nil && r.id() != nil && mcpwire.IDKey(m.ID) == mcpwire.IDKey(r.id())
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/mandate"
+	"github.com/procura/procura/wallet/api"
 )
 
 const (
@@ -140,10 +141,10 @@ func (b *Bridge) requestMandate(ctx context.Context, r *request) (string, error)
 		_ = b.list(ctx, r)
 		err = b.checkRequest(wanted)
 	}
-	if err != nil {
-		return "", fmt.Errorf("no mandate was requested: %w", err)
+	var pending *api.Ticket
+	if err == nil {
+		pending, err = b.ask(ctx, wanted)
 	}
-	pending, err := b.ask(ctx, wanted)
 	if err != nil {
 		return "", fmt.Errorf("no mandate was requested: %w", err)
 	}

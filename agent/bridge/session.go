@@ -43,7 +43,7 @@ func (s *session) set(a agreement) {
 }
 
 func (a agreement) header() http.Header {
-	header := http.Header{"Accept": {mcpwire.JSONType[0] + ", " + mcpwire.StreamType[0]}}
+	header := http.Header{"Accept": {mcpwire.AcceptBoth}}
 	if a.id != "" {
 		header.Set(mcpwire.HeaderSession, a.id)
 	}
@@ -73,7 +73,7 @@ func (p *pipe) greet(ctx context.Context, greeting []byte) (a agreement, respons
 	answer := p.exchange(ctx, r)
 	a = agreement{greeting: greeting, id: answer.header.Get(mcpwire.HeaderSession)}
 	for e := range answer.events {
-		if m := mcpwire.ReadServerMessage(e.Data); answers(m, r) {
+		if m := mcpwire.ReadServerMessage(e.Data); m.Answers(r.id()) {
 			a.version, response = m.Child("result").Text("protocolVersion"), e.Data
 		} else if m != nil {
 			p.write(e.Data)

@@ -210,7 +210,7 @@ func (p *pipe) run(ctx context.Context, line []byte, free func()) (answered bool
 	}
 	for e := range answer.events {
 		m := mcpwire.ReadServerMessage(e.Data)
-		if answered = answers(m, r); answered {
+		if answered = m.Answers(r.id()); answered {
 			free()
 		}
 		// A client that has gone from its input may still read its output.

@@ -81,7 +81,7 @@ func (b *Bridge) follow(ctx context.Context, r *request, body io.ReadCloser, fin
 				}
 				at.pass(e)
 				m := mcpwire.ReadServerMessage(e.Data)
-				if answers(m, r) {
+				if m.Answers(r.id()) {
 					deliver(yield, e, m, finish)
 					defer time.AfterFunc(lingerTime, func() { _ = body.Close() }).Stop()
 					_, _ = io.Copy(io.Discard, body)
@@ -122,7 +122,7 @@ func (b *Bridge) reopen(ctx context.Context, get *request) io.ReadCloser {
 	if f != nil {
 		return http.NoBody
 	}
-	if !isStream(response) {
+	if !mcpwire.IsStream(response) {
 		_ = response.Body.Close()
 		return http.NoBody
 	}

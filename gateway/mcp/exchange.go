@@ -103,7 +103,7 @@ func (x *exchange) relayBody(answer *reply) *mcpwire.Fault {
 	success := answer.status < http.StatusMultipleChoices
 	var signed string
 	switch {
-	case f != nil && f.isAnsweredBy(m):
+	case f != nil && m.Answers(f.sentID):
 		x.client.Answer(answer.status, x.conclude(m, answer.status))
 		return nil
 	case f == nil && success:
@@ -132,10 +132,6 @@ func (x *exchange) relayBody(answer *reply) *mcpwire.Fault {
 		return mcpwire.NewFault(http.StatusBadGateway, CodeRefused, "the server redirected the request, and the guard follows no redirect")
 	}
 	return withReceipt(mcpwire.NewFault(answer.status, CodeRefused, "the server answered %d %s", answer.status, http.StatusText(answer.status)), signed)
-}
-
-func (f *flight) isAnsweredBy(m *mcpwire.Message) bool {
-	return m != nil && m.Method == "" && m.ID != nil && mcpwire.IDKey(m.ID) == mcpwire.IDKey(f.sentID)
 }
 
 // conclude settles the flight before the client can see its response.
@@ -213,7 +209,7 @@ func (x *exchange) screen(data []byte) []byte {
 	switch {
 	case m == nil:
 		return nil
-	case x.flight != nil && x.flight.isAnsweredBy(m):
+	case x.flight != nil && m.Answers(x.flight.sentID):
 		return x.conclude(m, http.StatusOK)
 	case m.Method == "" && x.posted() != nil:
 		return nil
@@ -232,7 +228,7 @@ func (x *exchange) screen(data []byte) []byte {
 func (x *exchange) decline(m *mcpwire.Message) {
 	refusal := mcpwire.NewFault(http.StatusOK, CodeRefused, "the client cannot be asked for input while a tool that moves money is running")
 	out := x.outgoing(http.MethodPost, mcpwire.ReadServerMessage(refusal.Response(m.ID)), nil)
-	out.Header.Set("Accept", mcpwire.JSONType[0]+", "+mcpwire.StreamType[0])
+	out.Header.Set("Accept", mcpwire.AcceptBoth)
 	for _, name := range []string{mcpwire.HeaderMethod, mcpwire.HeaderName, mcpwire.HeaderLastEvent} {
 		delete(out.Header, name)
 	}

@@ -137,9 +137,9 @@ func (f *flight) hasLanded() bool {
 	}
 }
 
-func (fs *flights) abandon(f *flight) *mcpwire.Fault {
+func (fs *flights) abandon(f *flight) {
 	defer fs.land(f, false)
-	return f.call.fail(ledger.OutcomeUnknown, "no answer")
+	f.call.settle(ledger.Result{Outcome: ledger.OutcomeUnknown, Reason: "no answer"})
 }
 
 func (fs *flights) abandonAll() {
@@ -183,7 +183,7 @@ func (fs *flights) sawEvent(f *flight, id string) {
 func (fs *flights) park(f *flight) bool {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	if f.call == nil || f.session == "" || f.call.verified.TimeLeft() <= 0 {
+	if f.session == "" || f.call.verified.TimeLeft() <= 0 {
 		return false
 	}
 	if !f.hasLanded() {

@@ -4,9 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/procura/procura/internal/mcpwire"
 	"github.com/procura/procura/mandate/binding"
 )
@@ -17,14 +14,10 @@ func (g *Gate) filterTools(result *mcpwire.Object) {
 	if result == nil {
 		return
 	}
-	var listed []jsontext.Value
-	// A list that cannot be read offers nothing.
-	_ = json.Unmarshal(result.Get("tools"), &listed, mcpwire.Lenient...)
-	offered := []byte{'['}
-	for _, raw := range listed {
-		entry, err := mcpwire.ReadObject(raw, mcpwire.Shape{"_meta": nil, "execution": nil}, mcpwire.Lenient...)
+	var offered [][]byte
+	for entry := range mcpwire.Tools(result, mcpwire.Shape{"_meta": nil, "execution": nil}) {
 		t := g.find(entry.Text("name"))
-		if err != nil || t == nil {
+		if t == nil {
 			continue
 		}
 		// Only the guard may tell a client what to sign.
@@ -37,12 +30,9 @@ func (g *Gate) filterTools(result *mcpwire.Object) {
 		if !g.allowsTasks(t) {
 			entry.Child("execution").Remove("taskSupport")
 		}
-		if len(offered) > 1 {
-			offered = append(offered, ',')
-		}
-		offered = append(offered, entry.Bytes()...)
+		offered = append(offered, entry.Bytes())
 	}
-	result.Set("tools", append(offered, ']'))
+	result.SetList("tools", offered)
 }
 
 // filterCapabilities keeps clients from trying methods that would be refused.

@@ -69,7 +69,7 @@ func (r remote) send(out outgoing) (*reply, error) {
 		return nil, err
 	}
 	answer := &reply{status: response.StatusCode, header: response.Header, session: response.Header.Get(mcpwire.HeaderSession)}
-	if answer.status == http.StatusOK && mcpwire.IsMediaType(response.Header, mcpwire.StreamType[0]) {
+	if mcpwire.IsStream(response) {
 		answer.stream = mcpwire.NewEventReader(response.Body.(*oneshot.Body))
 		return answer, nil
 	}

@@ -16,8 +16,14 @@ var (
 	StreamType = []string{"text/event-stream"}
 )
 
-// IsMediaType reports whether that is the header's Content-Type.
-func IsMediaType(header http.Header, want string) bool {
+// AcceptBoth is the Accept header of a POST.
+const AcceptBoth = "application/json, text/event-stream"
+
+func IsStream(response *http.Response) bool {
+	return response.StatusCode == http.StatusOK && isMediaType(response.Header, StreamType[0])
+}
+
+func isMediaType(header http.Header, want string) bool {
 	mediaType, _, _ := strings.Cut(header.Get("Content-Type"), ";")
 	return strings.EqualFold(strings.TrimSpace(mediaType), want)
 }
@@ -46,20 +52,20 @@ func ReadAll(body io.Reader, length, limit int64) (data []byte, err error) {
 
 // ReadPost returns the body of a client's POST.
 func ReadPost(r *http.Request) ([]byte, *Fault) {
-	if encoding := r.Header.Get("Content-Encoding"); !IsMediaType(r.Header, JSONType[0]) || encoding != "" && !strings.EqualFold(encoding, "identity") {
-		return nil, NewFault(http.StatusUnsupportedMediaType, CodeInvalidRequest, "send application/json, without a Content-Encoding")
+	if encoding := r.Header.Get("Content-Encoding"); !isMediaType(r.Header, JSONType[0]) || encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return nil, NewFault(http.StatusUnsupportedMediaType, codeInvalidRequest, "send application/json, without a Content-Encoding")
 	}
 	body, err := ReadAll(r.Body, r.ContentLength, MaxRequestBytes)
 	if errors.Is(err, ErrTooLong) {
 		return nil, TooLong()
 	}
 	if err != nil {
-		return nil, NewFault(http.StatusBadRequest, CodeParse, "the message did not arrive whole")
+		return nil, NewFault(http.StatusBadRequest, codeParse, "the message did not arrive whole")
 	}
 	return body, nil
 }
 
 // TooLong refuses a client's message that is over [MaxRequestBytes].
 func TooLong() *Fault {
-	return NewFault(http.StatusRequestEntityTooLarge, CodeInvalidRequest, "the message is longer than %d bytes", MaxRequestBytes)
+	return NewFault(http.StatusRequestEntityTooLarge, codeInvalidRequest, "the message is longer than %d bytes", MaxRequestBytes)
 }

@@ -11,13 +11,13 @@ import (
 
 // The codes of JSON-RPC and MCP.
 const (
-	CodeParse             = -32700
-	CodeInvalidRequest    = -32600
+	codeParse             = -32700
+	codeInvalidRequest    = -32600
 	CodeNoMethod          = -32601
 	CodeInvalidParams     = -32602
-	CodeTransport         = -32000
-	CodeNoSession         = -32001
-	CodeHeaderMismatch    = -32020
+	codeTransport         = -32000
+	codeNoSession         = -32001
+	codeHeaderMismatch    = -32020
 	codeMissingCapability = -32021
 	CodeUnknownRevision   = -32022
 )
@@ -45,7 +45,7 @@ func NewFault(status, code int, format string, args ...any) *Fault {
 }
 
 func Invalid(format string, args ...any) *Fault {
-	return NewFault(http.StatusBadRequest, CodeInvalidRequest, format, args...)
+	return NewFault(http.StatusBadRequest, codeInvalidRequest, format, args...)
 }
 
 // RefuseRequest has the status that the message's revision expects. Before
@@ -65,14 +65,14 @@ func StatelessStatus(code int) int {
 	switch code {
 	case CodeNoMethod:
 		return http.StatusNotFound
-	case CodeInvalidParams, CodeHeaderMismatch, codeMissingCapability, CodeUnknownRevision:
+	case CodeInvalidParams, codeHeaderMismatch, codeMissingCapability, CodeUnknownRevision:
 		return http.StatusBadRequest
 	}
 	return http.StatusOK
 }
 
 func NoSession() *Fault {
-	return NewFault(http.StatusNotFound, CodeNoSession, "the session is not known; send initialize to start another")
+	return NewFault(http.StatusNotFound, codeNoSession, "the session is not known; send initialize to start another")
 }
 
 // Response returns the fault as the answer to id, which may be nil.

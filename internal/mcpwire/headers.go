@@ -95,7 +95,7 @@ func mirrors(values []string, want string, required, mayBeEncoded bool) bool {
 }
 
 func mismatch(header, want string) *Fault {
-	return NewFault(http.StatusBadRequest, CodeHeaderMismatch, "the header %s must say once what the body says, %.128q", header, want)
+	return NewFault(http.StatusBadRequest, codeHeaderMismatch, "the header %s must say once what the body says, %.128q", header, want)
 }
 
 // PassHeaders returns those of a client's headers that the server gets.

@@ -76,6 +76,11 @@ func newMessage(o *Object) *Message {
 
 func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
+// Answers reports whether m, which may be nil, is the response to id.
+func (m *Message) Answers(id []byte) bool {
+	return m != nil && m.Method == "" && m.ID != nil && id != nil && IDKey(m.ID) == IDKey(id)
+}
+
 func (m *Message) IsStateless() bool { return m.Meta.Text(MetaVersion) >= StatelessRevision }
 
 // ReadServerMessage returns nil for what is no JSON-RPC message.
@@ -123,11 +128,11 @@ func syntaxFault(data []byte, err error) *Fault {
 	syntactic, ok := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
 	case !ok:
-		return NewFault(http.StatusBadRequest, CodeParse, "the message is not one JSON value")
+		return NewFault(http.StatusBadRequest, codeParse, "the message is not one JSON value")
 	case errors.Is(err, jsontext.ErrDuplicateName):
 		return Invalid("the member %.100q is repeated", string(syntactic.JSONPointer))
 	}
-	return NewFault(http.StatusBadRequest, CodeParse, "the message is not valid UTF-8 JSON at byte %d", syntactic.ByteOffset)
+	return NewFault(http.StatusBadRequest, codeParse, "the message is not valid UTF-8 JSON at byte %d", syntactic.ByteOffset)
 }
 
 func (m *Message) checkEnvelope() *Fault {

@@ -1,10 +1,13 @@
 package mcpwire
 
 import (
+	"bytes"
+	"iter"
 	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
@@ -43,8 +46,26 @@ func (m *Message) ErrorCode() int {
 // gives before a tool runs.
 func (m *Message) IsTransportError() bool {
 	switch m.ErrorCode() {
-	case CodeParse, CodeInvalidRequest, CodeTransport, CodeNoSession, CodeHeaderMismatch, CodeUnknownRevision:
+	case codeParse, codeInvalidRequest, codeTransport, codeNoSession, codeHeaderMismatch, CodeUnknownRevision:
 		return true
 	}
 	return false
+}
+
+// Tools yields the entries in a page of tools/list, but none that cannot be read.
+func Tools(result *Object, entry Shape) iter.Seq[*Object] {
+	return func(yield func(*Object) bool) {
+		var listed []jsontext.Value
+		_ = json.Unmarshal(result.Get("tools"), &listed, Lenient...)
+		for _, raw := range listed {
+			if o, err := ReadObject(raw, entry, Lenient...); err == nil && !yield(o) {
+				return
+			}
+		}
+	}
+}
+
+// SetList makes a member the array of these values.
+func (o *Object) SetList(name string, values [][]byte) {
+	o.Set(name, slices.Concat([]byte("["), bytes.Join(values, []byte(",")), []byte("]")))
 }

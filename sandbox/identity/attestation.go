@@ -70,7 +70,7 @@ func (w *Wallet) complete(root mandate.Root) (mandate.Root, error) {
 	for _, id := range needed {
 		claims[id] = slices.Collect(maps.Keys(w.credential(id).Disclosures))
 	}
-	request := Request{Audience: DefaultAudience, Nonce: rand.Text(), TransactionData: []string{root.TransactionData}}
+	request := Request{Audience: defaultAudience, Nonce: rand.Text(), TransactionData: []string{root.TransactionData}}
 	presentations, err := w.presentEach(claims, approval.Credential, request)
 	if err != nil {
 		return mandate.Root{}, err

@@ -30,6 +30,8 @@ import (
 // PIDType is the vct of a PID.
 const PIDType = "urn:eudi:pid:1"
 
+const lifetime = 365 * 24 * time.Hour
+
 // A ProviderConfig describes a provider. Its zero value is usable.
 type ProviderConfig struct {
 	// Issuer is the provider's iss, https://pid.example by default.
@@ -40,8 +42,6 @@ type ProviderConfig struct {
 	Certificates []*x509.Certificate
 	// WithoutStatus issues PIDs that cannot be revoked, and so need no server.
 	WithoutStatus bool
-	// Lifetime is how long a PID lasts, a year by default.
-	Lifetime time.Duration
 	// Now is the clock of the provider and its wallets, [time.Now] by default.
 	Now func() time.Time
 }
@@ -57,7 +57,6 @@ type Provider struct {
 // [Provider.StatusURI].
 func NewProvider(config ProviderConfig) (*Provider, error) {
 	config.Issuer = cmp.Or(config.Issuer, "https://pid.example")
-	config.Lifetime = cmp.Or(config.Lifetime, 365*24*time.Hour)
 	if config.Now == nil {
 		config.Now = time.Now
 	}
@@ -109,16 +108,6 @@ type Credential struct {
 	inClear map[string]jsontext.Value
 }
 
-// Issue returns a PID bound to holder, in which each of the person's claims can
-// be disclosed on its own.
-func (p *Provider) Issue(person Person, holder crypto.PublicKey) (Credential, error) {
-	claims, err := person.claims()
-	if err != nil {
-		return Credential{}, err
-	}
-	return p.issue(PIDType, claims, nil, holder)
-}
-
 func (p Person) claims() (map[string]jsontext.Value, error) {
 	claims, err := members(p)
 	if err != nil {
@@ -168,7 +157,7 @@ func (p *Provider) issue(vct string, claims map[string]jsontext.Value, inClear [
 		Digests      []string                  `json:"_sd"`
 		Algorithm    string                    `json:"_sd_alg"`
 		InClear      map[string]jsontext.Value `json:",embed"`
-	}{p.config.Issuer, now.Unix(), now.Add(p.config.Lifetime).Unix(), vct, confirmation{holderJWK}, credential.Status, digests, "sha-256", credential.inClear})
+	}{p.config.Issuer, now.Unix(), now.Add(lifetime).Unix(), vct, confirmation{holderJWK}, credential.Status, digests, "sha-256", credential.inClear})
 	return credential, err
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/procura/procura/mandate"
 )
 
-// DefaultAudience is the platform to which [Wallet.Approve] addresses an approval.
-const DefaultAudience = "x509_san_dns:platform.example"
+// defaultAudience is the platform to which [Wallet.Approve] addresses an approval.
+const defaultAudience = "x509_san_dns:platform.example"
 
 // A Wallet holds one person's PID and the key that it is bound to. It consents
 // to whatever it is asked.
@@ -28,7 +28,11 @@ type Wallet struct {
 // NewWallet returns a wallet with a new key and a PID issued to it.
 func (p *Provider) NewWallet(person Person) (*Wallet, error) {
 	key := NewKey()
-	pid, err := p.Issue(person, key.Public())
+	claims, err := person.claims()
+	if err != nil {
+		return nil, err
+	}
+	pid, err := p.issue(PIDType, claims, nil, key.Public())
 	if err != nil {
 		return nil, err
 	}

@@ -29,20 +29,13 @@ func (p *Platform) postRequest(w http.ResponseWriter, r *http.Request) {
 
 func (p *Platform) getResult(w http.ResponseWriter, r *http.Request) {
 	result, err := p.Result(r.Context(), r.PathValue("id"))
-	if err != nil {
-		httpapi.WriteProblem(w, p.problem(r, err))
-		return
-	}
-	httpapi.Write(w, http.StatusOK, result)
+	p.reply(w, r, result, err)
 }
 
 func (p *Platform) postStatus(status statuslist.Status) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if err := p.SetStatus(r.Context(), r.PathValue("id"), status); err != nil {
-			httpapi.WriteProblem(w, p.problem(r, err))
-			return
-		}
-		httpapi.Write(w, http.StatusOK, map[string]string{"id": r.PathValue("id"), "status": status.String()})
+		id := r.PathValue("id")
+		p.reply(w, r, map[string]string{"id": id, "status": status.String()}, p.SetStatus(r.Context(), id, status))
 	}
 }
 

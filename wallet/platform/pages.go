@@ -56,12 +56,22 @@ func (p *Platform) renderError(w http.ResponseWriter, r *http.Request, err error
 	p.render(w, status, "error.html", v)
 }
 
-func (p *Platform) writeState(w http.ResponseWriter, r *http.Request, v view, err error) {
-	if err != nil {
-		httpapi.WriteProblem(w, p.problem(r, err))
-		return
+// page serves a view as HTML, and state serves what its script polls for.
+func (p *Platform) page(name string, load func(*http.Request) (view, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if v, err := load(r); err != nil {
+			p.renderError(w, r, err)
+		} else {
+			p.render(w, http.StatusOK, name, v)
+		}
 	}
-	httpapi.Write(w, http.StatusOK, map[string]string{"state": v.State})
+}
+
+func (p *Platform) state(load func(*http.Request) (view, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		v, err := load(r)
+		p.reply(w, r, map[string]string{"state": v.State}, err)
+	}
 }
 
 // requestView shows nothing that the agent does not already know.
@@ -80,20 +90,6 @@ func (p *Platform) requestView(request *http.Request) (view, error) {
 		v.ReferenceLink = template.URL(p.link(referenceWalletURL, r, invited))
 	}
 	return v, nil
-}
-
-func (p *Platform) getRequestPage(w http.ResponseWriter, r *http.Request) {
-	v, err := p.requestView(r)
-	if err != nil {
-		p.renderError(w, r, err)
-		return
-	}
-	p.render(w, http.StatusOK, "request.html", v)
-}
-
-func (p *Platform) getRequestState(w http.ResponseWriter, r *http.Request) {
-	v, err := p.requestView(r)
-	p.writeState(w, r, v, err)
 }
 
 func (p *Platform) getQRCode(w http.ResponseWriter, r *http.Request) {
@@ -140,20 +136,6 @@ func (p *Platform) mandateView(request *http.Request) (view, error) {
 		v.State = "ended"
 	}
 	return v, nil
-}
-
-func (p *Platform) getMandatePage(w http.ResponseWriter, r *http.Request) {
-	v, err := p.mandateView(r)
-	if err != nil {
-		p.renderError(w, r, err)
-		return
-	}
-	p.render(w, http.StatusOK, "mandate.html", v)
-}
-
-func (p *Platform) getMandateState(w http.ResponseWriter, r *http.Request) {
-	v, err := p.mandateView(r)
-	p.writeState(w, r, v, err)
 }
 
 func (p *Platform) postRevocation(w http.ResponseWriter, request *http.Request) {

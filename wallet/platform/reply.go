@@ -42,6 +42,14 @@ func (p *Platform) problem(r *http.Request, err error) *httpapi.Problem {
 	return problem
 }
 
+func (p *Platform) reply(w http.ResponseWriter, r *http.Request, value any, err error) {
+	if err != nil {
+		httpapi.WriteProblem(w, p.problem(r, err))
+		return
+	}
+	httpapi.Write(w, http.StatusOK, value)
+}
+
 // writeOAuthError speaks as wallets expect (RFC 6749 section 5.2).
 func writeOAuthError(w http.ResponseWriter, problem *httpapi.Problem) {
 	kind := "invalid_request"
