@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/ecdsa"
 	"crypto/x509"
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -163,6 +164,10 @@ func TestBadSources(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "entry 2: ") {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+	_, err := NewPublishers([]StatusSource{{Origin: issuerA, Key: key}, {Origin: "b.example", Key: key}}, Options{})
+	if fault, ok := errors.AsType[*SourceError](err); !ok || fault.Index != 1 {
+		t.Errorf("a bad origin is not placed: %v", err)
 	}
 }
 

@@ -104,18 +104,25 @@ func parseCertificate(text string) (*x509.Certificate, error) {
 
 // buildPath leaves RFC 5280 to crypto/x509, and adds the profile's rules.
 func (s *source) buildPath(presented []*x509.Certificate, anchors *anchorSet, identity string, now time.Time) (*path, error) {
-	intermediates := x509.NewCertPool()
-	for _, certificate := range presented[1:] {
-		intermediates.AddCert(certificate)
-	}
-	chains, err := presented[0].Verify(x509.VerifyOptions{
+	options := x509.VerifyOptions{
 		Roots:         anchors.pool,
-		Intermediates: intermediates,
+		Intermediates: x509.NewCertPool(),
 		CurrentTime:   now,
 		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
-	})
+	}
+	// crypto/x509 works up from the leaf, under keys of any size that a stranger
+	// sends, which can take seconds. So a CA is offered only once it has a path.
+	fault := errNoAnchor
+	for _, ca := range slices.Backward(presented[1:]) {
+		if _, err := ca.Verify(options); err == nil {
+			options.Intermediates.AddCert(ca)
+		} else {
+			fault = pathFault(err, fault)
+		}
+	}
+	chains, err := presented[0].Verify(options)
 	if err != nil {
-		return nil, pathFault(err)
+		return nil, pathFault(err, fault)
 	}
 	if err := s.checkLeaf(presented[0], identity); err != nil {
 		return nil, err
@@ -129,7 +136,7 @@ func (s *source) buildPath(presented []*x509.Certificate, anchors *anchorSet, id
 }
 
 // pathFault rewords an error of crypto/x509, which may quote a stranger's certificate.
-func pathFault(err error) error {
+func pathFault(err, otherwise error) error {
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok {
 		switch invalid.Reason {
 		case x509.Expired:
@@ -143,7 +150,7 @@ func pathFault(err error) error {
 	if _, ok := errors.AsType[x509.UnhandledCriticalExtension](err); ok {
 		return errors.New("a certificate in its path has an unknown critical extension")
 	}
-	return errNoAnchor
+	return otherwise
 }
 
 func (s *source) checkChain(chain, presented []*x509.Certificate) error {

@@ -2,9 +2,12 @@ package trust
 
 import (
 	"cmp"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -114,6 +117,33 @@ func TestPresentedCertificates(t *testing.T) {
 	pinned := newWeb().issuers(t, Source{Anchors: leaf.alone()})
 	expect(t, verifyError(pinned, issuerA, leaf), nil)
 	expect(t, verifyError(pinned, issuerA, leaf.leaf()), ErrUntrusted)
+}
+
+// A watchedCurve tells whether its key was used.
+type watchedCurve struct {
+	elliptic.Curve
+	used bool
+}
+
+func (c *watchedCurve) Params() *elliptic.CurveParams {
+	c.used = true
+	return c.Curve.Params()
+}
+
+func TestNoSignatureIsCheckedUnderAStrangersKey(t *testing.T) {
+	root := newCA(nil)
+	genuine := newCA(root)
+	sameName := func(c *x509.Certificate) { c.Subject = genuine.Subject }
+	for _, forger := range []*party{newCA(nil), newCA(nil, sameName)} {
+		presented := append(newCA(forger).leaf().x5c, forger.Certificate, genuine.Certificate)
+		curve := &watchedCurve{Curve: elliptic.P256()}
+		for _, forged := range presented[1:3] {
+			forged.PublicKey.(*ecdsa.PublicKey).Curve = curve
+		}
+		if _, err := new(source).buildPath(presented, newAnchorSet(root.alone()), issuerA, time.Now()); !errors.Is(err, errNoAnchor) || curve.used {
+			t.Errorf("got %v; a forged key was used: %v", err, curve.used)
+		}
+	}
 }
 
 func TestSignerLapsesWithAnyCertificateInItsPath(t *testing.T) {

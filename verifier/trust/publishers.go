@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto"
 	"crypto/x509"
-	"fmt"
 	"time"
 
 	"github.com/procura/procura/internal/jws"
@@ -35,7 +34,7 @@ func NewPublishers(sources []StatusSource, options Options) (*Publishers, error)
 	for i, given := range sources {
 		origin, err := bareOrigin(given.Origin)
 		if err != nil {
-			return nil, fmt.Errorf("entry %d: %w", i+1, err)
+			return nil, &SourceError{Index: i, Err: err}
 		}
 		p.origins[origin] = true
 		source := Source{Key: given.Key, Anchors: given.Anchors, Revocation: given.Revocation}

@@ -12,6 +12,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
@@ -26,6 +27,17 @@ var (
 	// list. It says nothing against the signer.
 	ErrUnavailable = errors.New("trust data unavailable")
 )
+
+// A SourceError is a fault in one of the sources given to [NewIssuers] or
+// [NewPublishers].
+type SourceError struct {
+	Index int
+	Err   error
+}
+
+func (e *SourceError) Error() string { return fmt.Sprintf("entry %d: %v", e.Index+1, e.Err) }
+
+func (e *SourceError) Unwrap() error { return e.Err }
 
 // Options are all optional.
 type Options struct {
