@@ -8,12 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"time"
 )
 
-// A Request asks for one document. It is a POST if it has a Body.
+// A Request asks for one document. It is a POST if it has a Body, which must be
+// a question that is safe to ask twice.
 type Request struct {
 	URL      string
 	Header   http.Header
@@ -44,9 +46,10 @@ func (r Request) Do(ctx context.Context, client *http.Client) ([]byte, error) {
 	if err != nil || request.URL.User != nil {
 		return nil, errors.New("the URL is malformed or holds credentials")
 	}
-	if r.Header != nil {
-		request.Header = r.Header
-	}
+	// Left empty the header is not sent, but lets net/http try again when the
+	// server has just closed an idle connection.
+	request.Header["Idempotency-Key"] = nil
+	maps.Copy(request.Header, r.Header)
 	direct := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	if client != nil {
 		direct.Transport = client.Transport
