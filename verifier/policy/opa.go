@@ -23,6 +23,8 @@ const (
 	opaMaxBytes = 64 << 10
 )
 
+const opaStrict = "strict-builtin-errors"
+
 // OPA asks an Open Policy Agent server about each call, through its Data API.
 type OPA struct {
 	url    string
@@ -39,9 +41,14 @@ func NewOPA(rule string, config *tls.Config) (*OPA, error) {
 	case !loopback.OrHTTPS(u):
 		return nil, errors.New("OPA is sent personal data: use https, or http to this machine")
 	}
+	// By default a failed built-in is only undefined, which a "not" turns into a yes.
+	if query := u.Query(); !query.Has(opaStrict) {
+		query.Set(opaStrict, "true")
+		u.RawQuery = query.Encode()
+	}
 	// Unlike the default, this transport takes no proxy from the environment.
 	transport := &http.Transport{TLSClientConfig: config, MaxIdleConnsPerHost: 256, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: opaMaxBytes}
-	return &OPA{rule, &http.Client{Transport: transport}}, nil
+	return &OPA{u.String(), &http.Client{Transport: transport}}, nil
 }
 
 // Close drops the connections that are not in use.

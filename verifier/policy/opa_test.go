@@ -33,6 +33,9 @@ word := "true"
 echo := input
 huge := numbers.range(1, 20000)
 
+blocked if to_number(input.counterparty) > 0
+broken if not blocked
+
 conflict := true if input.amount.value > 0
 conflict := false if input.amount.value > 1
 `
@@ -48,6 +51,7 @@ func TestOPADecides(t *testing.T) {
 	for rule, want := range map[string]string{
 		"/allow": "<nil>", "/small": "rule is false", "/never": "undefined", "/mistyped": "undefined",
 		"/word": "not true or false", "/echo": "not true or false", "/huge": "too large", "/conflict": "HTTP 500",
+		"/broken": "HTTP 500", "/broken?strict-builtin-errors=false": "<nil>",
 	} {
 		var err error
 		// A busy machine can take longer than OPA is given.
