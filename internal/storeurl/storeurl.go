@@ -17,14 +17,14 @@ import (
 	"github.com/procura/procura/store/redis"
 )
 
-// Shared reports whether ref is a server's URL rather than a folder. Such a
-// ref may hold a password, so it is never printed.
-func Shared(ref string) bool {
-	scheme, rest, _ := strings.Cut(strings.ToLower(strings.TrimSpace(ref)), ":")
-	// A URL that lacks a slash must not become a folder, named after its
-	// password and holding a private, fresh ledger.
-	return strings.HasPrefix(rest, "//") && !strings.Contains(scheme, "/") || rest != "" && (isRedis(scheme) || isPostgres(scheme))
-}
+// address has a ":" or "=" before any slash, other than that of a drive letter.
+var address = regexp.MustCompile(`^([^/\\]{2,})?[:=]`)
+
+// Shared reports whether ref is meant as a server rather than a folder. A URL
+// that lacks a slash, a bare HOST:PORT or libpq's "host=..." must not become a
+// folder, named after its password and holding a private, fresh ledger. Such a
+// ref is never printed.
+func Shared(ref string) bool { return address.MatchString(ref) }
 
 // fileParameter is a parameter of a Redis or Postgres URL that names a file.
 var fileParameter = regexp.MustCompile(`([?&](?:ca|cert|key|sslrootcert|sslcert|sslkey|passfile)=)([^&]+)`)
@@ -33,7 +33,10 @@ var fileParameter = regexp.MustCompile(`([?&](?:ca|cert|key|sslrootcert|sslcert|
 // its URL names.
 func Resolve(ref string, locate func(path string) string) string {
 	if !Shared(ref) {
-		return locate(ref)
+		if ref = locate(ref); Shared(ref) {
+			return "./" + ref
+		}
+		return ref
 	}
 	return fileParameter.ReplaceAllStringFunc(ref, func(parameter string) string {
 		name, value, _ := strings.Cut(parameter, "=")
@@ -62,7 +65,8 @@ func Open(ctx context.Context, ref string) (store.Store, error) {
 	return nil, fmt.Errorf("store: %w", errScheme)
 }
 
-var errScheme = errors.New("unknown URL scheme: use a folder, redis://, rediss://, redis+cluster://, redis+sentinel:// or postgres://")
+var errScheme = errors.New("unknown URL scheme: use redis://, rediss://, redis+cluster://, redis+sentinel://, postgres:// or a folder, " +
+	`which starts with "./" if its name has ":" or "="`)
 
 // Check finds the faults in a server's URL, without connecting.
 func Check(ref string) error {

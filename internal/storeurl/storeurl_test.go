@@ -2,6 +2,7 @@ package storeurl
 
 import (
 	"os"
+	"path"
 	"strings"
 	"testing"
 
@@ -45,6 +46,7 @@ func TestShared(t *testing.T) {
 	for ref, want := range map[string]bool{
 		"data": false, "redis": false, "./postgres": false, `C:\data`: false, "/var/lib/a://b": false,
 		"redis://h": true, " REDISS+Cluster://h\r\n": true, "postgresql://h": true, "mysql://h": true, "redis:/h": true,
+		"host=db password=p": true, "jdbc:postgresql://h/db": true, "cache.example:6379": true, ":6379": true, "./a=b": false,
 	} {
 		if Shared(ref) != want {
 			t.Errorf("Shared(%q) = %v", ref, !want)
@@ -59,6 +61,7 @@ func TestBadURLsNameTheFaultAndNotThePassword(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for ref, want := range map[string]string{
 		"mysql://u:hunter2@HOST":                          "unknown URL scheme",
+		"host=127.0.0.1 password=hunter2":                 "unknown URL scheme",
 		"redis:/:hunter2@HOST":                            "scheme",
 		"redis+ring://:hunter2@HOST":                      "+cluster or +sentinel",
 		"redis://:hunter2@HOST":                           "WRONGPASS",
@@ -94,10 +97,21 @@ func TestBadURLsNameTheFaultAndNotThePassword(t *testing.T) {
 	}
 }
 
-// BenchmarkStores runs every store in one process, so that their rates compare.
-func BenchmarkStores(b *testing.B) {
-	b.Run("embedded", func(b *testing.B) { storetest.Benchmark(b, open(b, b.TempDir())) })
-	b.Run("redis", func(b *testing.B) { storetest.Benchmark(b, open(b, testserver.Redis(b).URL)) })
-	b.Run("cluster", func(b *testing.B) { storetest.Benchmark(b, open(b, testserver.RedisCluster(b).URL)) })
-	b.Run("postgres", func(b *testing.B) { storetest.Benchmark(b, open(b, testserver.Postgres(b).URL)) })
+func TestRelativePathsStartAtTheFile(t *testing.T) {
+	for _, c := range []struct{ dir, ref, want string }{
+		{"/etc/a & b", "data", "/etc/a & b/data"},
+		{"env=test", "data", "./env=test/data"},
+		{"/etc/a & b", "rediss://h?ca=ca.pem&cert=/c.pem&server_name=key", "rediss://h?ca=%2Fetc%2Fa%20%26%20b%2Fca.pem&cert=/c.pem&server_name=key"},
+		{"/etc", "postgres://h/db?sslrootcert=system&sslkey=my%20k.pem", "postgres://h/db?sslrootcert=system&sslkey=%2Fetc%2Fmy%20k.pem"},
+	} {
+		got := Resolve(c.ref, func(name string) string {
+			if path.IsAbs(name) {
+				return name
+			}
+			return path.Join(c.dir, name)
+		})
+		if got != c.want {
+			t.Errorf("%s became %s, want %s", c.ref, got, c.want)
+		}
+	}
 }

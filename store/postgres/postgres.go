@@ -106,7 +106,8 @@ func parseURL(url string) (*pgxpool.Config, error) {
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
 			return nil, cause
 		}
-		return nil, errors.New("the URL is malformed: check its port and parameters, and percent-encode special characters in the password")
+		return nil, errors.New("the URL is malformed: check its port and parameters, percent-encode special characters in the password, " +
+			"and save any file that it names as PEM without a byte order mark")
 	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = remote.Timeout * 3 / 4

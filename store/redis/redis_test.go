@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9/logging"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/store"
@@ -164,10 +166,12 @@ func TestClientCertificateAsWindowsSavesIt(t *testing.T) {
 	if _, err := Open(ctx, server.URL); err == nil {
 		t.Fatal("the server asks for no certificate")
 	}
-	for _, name := range []string{"certificate.pem", "key.pem"} {
+	for name, saved := range map[string]encoding.Encoding{"certificate.pem": unicode.UTF8BOM, "key.pem": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
 		pem, err := os.ReadFile(filepath.Join(dir, name))
 		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte("\ufeff"+strings.ReplaceAll(string(pem), "\n", "\r\n")), 0o600))
+		text, err := saved.NewEncoder().String(strings.ReplaceAll(string(pem), "\n", "\r\n"))
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	reaches(t, open(t, server.URL+"&cert="+dir+"/certificate.pem&key="+dir+"/key.pem"), 1)
 }

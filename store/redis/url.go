@@ -1,7 +1,6 @@
 package redis
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
@@ -9,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +16,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
+	"github.com/procura/procura/internal/textfile"
 	"github.com/procura/procura/store/internal/remote"
 )
 
@@ -143,19 +142,19 @@ func parseHosts(list, kind string) (addrs []string, err error) {
 func tlsConfig(query url.Values) (*tls.Config, error) {
 	config := &tls.Config{ServerName: query.Get("server_name")}
 	if query.Has("ca") {
-		pem, err := os.ReadFile(query.Get("ca"))
+		pem, err := readPEM(query, "ca")
 		if err != nil {
-			return nil, fmt.Errorf("ca: %w", err)
+			return nil, err
 		}
 		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(withoutBOM(pem)) {
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("ca: %s holds no PEM certificate", query.Get("ca"))
 		}
 	}
 	if query.Has("cert") || query.Has("key") {
-		certificate, certErr := os.ReadFile(query.Get("cert"))
-		key, keyErr := os.ReadFile(query.Get("key"))
-		pair, err := tls.X509KeyPair(withoutBOM(certificate), withoutBOM(key))
+		certificate, certErr := readPEM(query, "cert")
+		key, keyErr := readPEM(query, "key")
+		pair, err := tls.X509KeyPair(certificate, key)
 		if err := cmp.Or(certErr, keyErr, err); err != nil {
 			return nil, fmt.Errorf("cert and key: %w", err)
 		}
@@ -164,7 +163,13 @@ func tlsConfig(query url.Values) (*tls.Config, error) {
 	return config, nil
 }
 
-func withoutBOM(file []byte) []byte { return bytes.TrimPrefix(file, []byte("\ufeff")) }
+func readPEM(query url.Values, name string) ([]byte, error) {
+	pem, err := textfile.Read(query.Get(name), 4<<20)
+	if err != nil {
+		return nil, fmt.Errorf("%s=%s: %w", name, query.Get(name), err)
+	}
+	return pem, nil
+}
 
 // CheckURL finds the faults that [Open] would find in url before it connects.
 func CheckURL(url string) error {

@@ -1,6 +1,5 @@
 // Package storetest holds the suite that every [store.Store] must pass ([Run]),
-// a benchmark in the shape of payments ([Benchmark]), and a wrapper that makes
-// transactions fail ([Faulty]).
+// and a wrapper that makes transactions fail ([Faulty]).
 package storetest
 
 import (
