@@ -55,7 +55,7 @@ func (k *key) find() error {
 	case err != nil:
 		return err
 	case len(pairs) == 0:
-		return errors.New(`the token has no such key pair; make one with "procura keys new URI"`)
+		return errors.New(`the token has no such key pair, or only its private half; make one with "procura keys new URI"`)
 	case len(pairs) > 1:
 		return fmt.Errorf("%d keys match; name one by both object and id", len(pairs))
 	}
