@@ -58,8 +58,6 @@ type Enrolment struct {
 	ledger.Note
 }
 
-const maxAccounts = 1000
-
 func (a *api) enrol(w http.ResponseWriter, r *http.Request) error {
 	body, err := httpapi.Read[Enrolment](r)
 	if err != nil {
@@ -70,8 +68,8 @@ func (a *api) enrol(w http.ResponseWriter, r *http.Request) error {
 		return httpapi.Invalid("chain must hold the mandate's chain")
 	case removing && len(body.Accounts) > 0:
 		return httpapi.Invalid("DELETE removes all accounts; to keep some, POST those")
-	case !removing && (body.Accounts == nil || len(body.Accounts) > maxAccounts):
-		return httpapi.Invalid("accounts must list at most %d accounts", maxAccounts)
+	case !removing && body.Accounts == nil:
+		return httpapi.Invalid("accounts must list the person's accounts")
 	}
 	for i, account := range body.Accounts {
 		if body.Accounts[i] = binding.NormalizeAccount(account); body.Accounts[i] == "" {

@@ -32,7 +32,7 @@ func (e *enrolmentEvent) write() store.Write {
 	return store.Put(e.Key, encode(&e.enrolment), e.Expires)
 }
 
-const maxAccounts = 10_000
+const maxAccounts = 1000
 
 // Enrol says that the person who approved g's root owns exactly these accounts,
 // for calls under that approval. With no accounts it removes the enrolment.

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,7 +23,7 @@ type rebuild struct {
 	// highest count of rebuilds.
 	known       roster
 	logs        map[string]loggedGateway
-	settlements map[string]*settlement
+	reconciled  map[string]settlement
 	revocations map[string]store.Write
 	enrolments  map[string]*enrolmentEvent
 
@@ -38,8 +39,9 @@ type rebuiltPartition struct {
 	// reached has each gateway's mark in the store, and unseen what the logs
 	// add to each counter beyond those marks.
 	reached, unseen map[string]int64
-	claims          map[string]*contest
-	pending         []store.Write
+	// claims has the keys that no settlement of their own call decides.
+	claims  map[string]*contest
+	pending []store.Write
 }
 
 // partial reports whether the store may know of spending that the logs do not.
@@ -50,8 +52,7 @@ func (r *rebuild) restore(ctx context.Context) error {
 		return err
 	}
 	for id, log := range r.logs {
-		each := func(record audit.Record) error { return r.replay(ctx, id, record) }
-		if _, err := audit.Verify(log.dir, audit.VerifyOptions{Keys: r.opts.Keys, Head: log.head, Each: each}); err != nil {
+		if err := r.replay(ctx, id, log); err != nil {
 			return err
 		}
 	}
@@ -90,42 +91,66 @@ func (r *rebuild) readStore(ctx context.Context, p int) error {
 	return nil
 }
 
-func (r *rebuild) replay(ctx context.Context, gateway string, logged audit.Record) error {
-	if logged.Event != eventAdmission && logged.Event != eventRepeat {
+// replay restores one gateway's calls. A settlement follows its admission in the
+// same log, so only the calls that await theirs are held in memory.
+func (r *rebuild) replay(ctx context.Context, gateway string, log loggedGateway) error {
+	running := make(map[string]*admissionEvent)
+	_, err := audit.Verify(log.dir, audit.VerifyOptions{Keys: r.opts.Keys, Head: log.head, Each: func(logged audit.Record) error {
+		switch logged.Event {
+		case eventAdmission, eventRepeat:
+			event, err := decodeAdmission(logged)
+			if err != nil {
+				return err
+			}
+			if event.State != "" {
+				event.Gateway, running[event.ID] = gateway, event
+			}
+			return r.restoreNonce(ctx, event)
+		case eventSettlement:
+			var end settlementEvent
+			if err := logged.Decode(&end); err != nil || running[end.ID] == nil {
+				return err
+			}
+			event := running[end.ID]
+			delete(running, end.ID)
+			event.Accepted, event.Reference = end.Accepted, end.Reference
+			return r.restoreReservation(ctx, event, r.reconciled[end.ID].with(end.Outcome, logged.Time))
+		}
 		return nil
-	}
-	var event admissionEvent
-	if err := logged.Decode(&event); err != nil {
-		return err
-	}
-	p := event.Partition
-	if p < 0 || p >= store.Partitions || slices.ContainsFunc(event.Charges, func(c Charge) bool {
-		return c.N < 0 || c.Depth < 0 || c.Depth >= len(event.Mandates)
-	}) {
-		return fmt.Errorf("audit record %d is not an admission that a gateway wrote", logged.Seq)
-	}
-	if event.Nonce.Expires > r.now.Unix() {
-		r.report.Nonces++
-		r.queue(p, event.Nonce.spend([]byte("restored")))
-	}
-	if event.State != "" {
-		event.Gateway = gateway
-		if err := r.restoreReservation(ctx, &event); err != nil {
-			return err
+	}})
+	for id, event := range running {
+		if err == nil {
+			err = r.restoreReservation(ctx, event, cmp.Or(r.reconciled[id], settlement{Unknown, r.now.Unix()}))
 		}
 	}
-	return r.flush(ctx, p, batchWrites)
+	return err
 }
 
-func (r *rebuild) restoreReservation(ctx context.Context, event *admissionEvent) error {
+func decodeAdmission(logged audit.Record) (*admissionEvent, error) {
+	event := new(admissionEvent)
+	if err := logged.Decode(event); err != nil {
+		return nil, err
+	}
+	if event.Partition < 0 || event.Partition >= store.Partitions || slices.ContainsFunc(event.Charges, func(c Charge) bool {
+		return c.N < 0 || c.Depth < 0 || c.Depth >= len(event.Mandates)
+	}) {
+		return nil, fmt.Errorf("audit record %d is not an admission that a gateway wrote", logged.Seq)
+	}
+	return event, nil
+}
+
+func (r *rebuild) restoreNonce(ctx context.Context, event *admissionEvent) error {
+	if event.Nonce.Expires > r.now.Unix() {
+		r.report.Nonces++
+		r.queue(event.Partition, event.Nonce.spend([]byte("restored")))
+	}
+	return r.flush(ctx, event.Partition, batchWrites)
+}
+
+func (r *rebuild) restoreReservation(ctx context.Context, event *admissionEvent, end settlement) error {
 	p, rec := event.Partition, &event.record
 	part := &r.parts[p]
-	rec.State = Unknown
-	settled := r.now
-	if s := r.settlements[rec.ID]; s != nil {
-		rec.State, rec.Accepted, rec.Reference, settled = s.state, s.accepted, s.reference, time.Unix(s.at, 0)
-	}
-	if rec.State != Committed {
+	if rec.State = end.state; rec.State != Committed {
 		// A commit is final, even one that a crash kept from the log.
 		values, err := r.store.Get(ctx, p, closedKey(rec.ID))
 		if err != nil {
@@ -150,7 +175,7 @@ func (r *rebuild) restoreReservation(ctx context.Context, event *admissionEvent)
 		delete(part.strays, rec.ID)
 		r.queue(p, store.Delete(openKey(rec.ID)))
 	}
-	if put := rec.put(settled); put.Expires == store.Never || put.Expires > r.now.Unix() {
+	if put := rec.put(time.Unix(end.at, 0)); put.Expires == store.Never || put.Expires > r.now.Unix() {
 		r.queue(p, put)
 	}
 	if r.partial() && rec.State != Released && event.Mark > part.reached[rec.Gateway] {
@@ -159,13 +184,50 @@ func (r *rebuild) restoreReservation(ctx context.Context, event *admissionEvent)
 			part.unseen[key] = min(part.unseen[key]+charge.N, store.MaxCounter)
 		}
 	}
-	r.count(part, rec, wasOpen)
+	r.count(part, rec)
+	// One that the store had as open has a key there that would never expire.
+	if rec.Intent != nil && (wasOpen || rec.State.isOpen() || rec.Intent.Expires > r.now.Unix()) {
+		if err := r.restoreClaim(ctx, p, rec); err != nil {
+			return err
+		}
+	}
+	return r.flush(ctx, p, batchWrites)
+}
+
+// restoreClaim keeps the usual cases out of memory: a call that ran has its key,
+// and one that did not matters only if the store holds that key open.
+func (r *rebuild) restoreClaim(ctx context.Context, p int, rec *record) error {
+	if _, byHand := r.reconciled[rec.ID]; rec.State == Committed && !byHand {
+		r.queue(p, rec.putClaim())
+		return nil
+	}
+	if rec.State == Released {
+		if stored, err := r.storedClaim(ctx, p, rec.Intent.Key); err != nil || !stored.State.isOpen() {
+			return err
+		}
+	}
+	r.parts[p].contend(rec)
 	return nil
 }
 
-// count adds a reservation to its counters, and lets it compete for its key.
-// One that the store had as open has a key there that would never expire.
-func (r *rebuild) count(part *rebuiltPartition, rec *record, wasOpen bool) {
+// storedClaim returns the zero claim for a key that is free.
+func (r *rebuild) storedClaim(ctx context.Context, p int, key string) (*claim, error) {
+	values, err := r.store.Get(ctx, p, key)
+	if err != nil {
+		return nil, err
+	}
+	stored, _ := decode[claim](values[0])
+	return cmp.Or(stored, new(claim)), nil
+}
+
+func (part *rebuiltPartition) contend(rec *record) {
+	if part.claims[rec.Intent.Key] == nil {
+		part.claims[rec.Intent.Key] = new(contest)
+	}
+	part.claims[rec.Intent.Key].enter(rec)
+}
+
+func (r *rebuild) count(part *rebuiltPartition, rec *record) {
 	for _, charge := range rec.Charges {
 		if charge.Expires > r.now.Unix() {
 			key := rec.counterKey(charge)
@@ -175,12 +237,6 @@ func (r *rebuild) count(part *rebuiltPartition, rec *record, wasOpen bool) {
 			charge.N = min(charge.N+part.counters[key].N, store.MaxCounter)
 			part.counters[key] = charge
 		}
-	}
-	if rec.Intent != nil && (wasOpen || rec.State.isOpen() || rec.Intent.Expires > r.now.Unix()) {
-		if part.claims[rec.Intent.Key] == nil {
-			part.claims[rec.Intent.Key] = new(contest)
-		}
-		part.claims[rec.Intent.Key].enter(rec)
 	}
 }
 
@@ -194,6 +250,10 @@ func (r *rebuild) restoreEnrolment(ctx context.Context, event *enrolmentEvent) e
 
 // finish writes what could be known only after the last admission.
 func (r *rebuild) finish(ctx context.Context, p int) error {
+	// The keys of calls that ran must be in the store before they are looked up.
+	if err := r.flush(ctx, p, 1); err != nil {
+		return err
+	}
 	part := &r.parts[p]
 	for _, stray := range part.strays {
 		// A call is logged before it is forwarded, so one that is missing from
@@ -202,7 +262,9 @@ func (r *rebuild) finish(ctx context.Context, p int) error {
 		if _, given := r.logs[stray.Gateway]; given && !slices.Contains(r.opts.Without, stray.Gateway) {
 			stray.State = Released
 		}
-		r.count(part, stray, true)
+		if r.count(part, stray); stray.Intent != nil {
+			part.contend(stray)
+		}
 	}
 	for key, sum := range part.counters {
 		if r.partial() {
@@ -215,16 +277,13 @@ func (r *rebuild) finish(ctx context.Context, p int) error {
 		r.queue(p, store.Put(key, strconv.AppendInt(nil, sum.N, 10), sum.Expires))
 	}
 	for key, contest := range part.claims {
-		if contest.holder.State != Committed {
-			values, err := r.store.Get(ctx, p, key)
-			if err != nil {
-				return err
-			}
-			if found, err := decode[claim](values[0]); err == nil && found.State == Committed {
-				continue
-			}
+		stored, err := r.storedClaim(ctx, p, key)
+		if err != nil {
+			return err
 		}
-		r.queue(p, contest.write())
+		if stored.State != Committed || contest.holder.State == Committed && contest.holder.ID > stored.ID {
+			r.queue(p, contest.write())
+		}
 	}
 	// These go after the counters, so that a second attempt would find them.
 	for id, stray := range part.strays {

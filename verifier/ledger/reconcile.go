@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/procura/procura/store"
 )
@@ -49,14 +48,8 @@ func (l *Ledger) Reconcile(ctx context.Context, id string, outcome Outcome, note
 	}
 	partition, _ := partitionOfID(id)
 	if r.State == Pending {
-		// The store's clock decides: this gateway's may run ahead of the one
-		// that is still waiting for the upstream.
-		running, err := l.store.Apply(ctx, store.Tx{Partition: partition, Checks: []store.Check{store.Before(time.UnixMilli(r.Due))}})
-		if err != nil {
+		if err := l.checkOver(ctx, partition, r); err != nil {
 			return Reservation{}, err
-		}
-		if running.Applied {
-			return Reservation{}, ErrPending
 		}
 	}
 	if err := l.logErr(); err != nil {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"errors"
@@ -49,14 +50,14 @@ func Recover(ctx context.Context, s store.Store, opts RecoverOptions) (Recovery,
 	}
 	r := &rebuild{
 		store: s, opts: opts, now: time.Now(),
-		logs: make(map[string]loggedGateway), settlements: make(map[string]*settlement),
+		logs: make(map[string]loggedGateway), reconciled: make(map[string]settlement),
 		revocations: make(map[string]store.Write), enrolments: make(map[string]*enrolmentEvent),
 	}
 	if opts.Now != nil {
 		r.now = opts.Now()
 	}
 	for _, dir := range opts.Dirs {
-		if err := r.readOutcomes(dir); err != nil {
+		if err := r.survey(dir); err != nil {
 			return Recovery{}, err
 		}
 	}
@@ -80,21 +81,24 @@ type loggedGateway struct {
 	position
 }
 
-// A settlement is all that the logs say of one reservation's end.
+// A settlement is what the logs say of one reservation's end.
 type settlement struct {
-	state     State
-	accepted  bool
-	reference string
-	at        int64
+	state State
+	at    int64
 }
 
-// readOutcomes verifies one log and takes from it all but the admissions, which
-// can only be judged once every log's outcomes are known.
-func (r *rebuild) readOutcomes(dir string) error {
+// with gives the same end in any order, so clocks play no part.
+func (s settlement) with(outcome Outcome, at time.Time) settlement {
+	return settlement{cmp.Or(s.state, Unknown).next(outcome), max(s.at, at.Unix())}
+}
+
+// survey verifies one log and takes the operators' changes from it, which may
+// concern any gateway's calls.
+func (r *rebuild) survey(dir string) error {
 	if audit.InUse(dir) {
 		return fmt.Errorf("a gateway is still writing to %s: stop it first", dir)
 	}
-	summary, err := audit.Verify(dir, audit.VerifyOptions{Keys: r.opts.Keys, Each: r.readOutcome})
+	summary, err := audit.Verify(dir, audit.VerifyOptions{Keys: r.opts.Keys, Each: r.readChange})
 	if err != nil {
 		return err
 	}
@@ -107,23 +111,14 @@ func (r *rebuild) readOutcomes(dir string) error {
 	return err
 }
 
-func (r *rebuild) readOutcome(record audit.Record) error {
+func (r *rebuild) readChange(record audit.Record) error {
 	switch record.Event {
-	case eventSettlement, eventReconciliation:
-		var event settlementEvent
+	case eventReconciliation:
+		var event reconciliationEvent
 		if err := record.Decode(&event); err != nil {
 			return err
 		}
-		s := r.settlements[event.ID]
-		if s == nil {
-			s = &settlement{state: Unknown}
-			r.settlements[event.ID] = s
-		}
-		// next gives the same end in any order, so clocks play no part.
-		s.state, s.at = s.state.next(event.Outcome), max(s.at, record.Time.Unix())
-		if record.Event == eventSettlement {
-			s.accepted, s.reference = event.Accepted, event.Reference
-		}
+		r.reconciled[event.ID] = r.reconciled[event.ID].with(event.Outcome, record.Time)
 	case eventRevocation:
 		var event revocationEvent
 		if err := record.Decode(&event); err != nil {

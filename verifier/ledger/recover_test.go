@@ -2,10 +2,12 @@ package ledger
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -226,8 +228,8 @@ func TestARecoverCutShortLeavesTheLedgerClosed(t *testing.T) {
 	g.pay(under, 20, "", Executed)
 	g.stop()
 
-	// The partition is closed, filled and reopened, with a write each.
-	for step := range 3 {
+	// The partition is closed, given its calls, given its totals and reopened, with a write each.
+	for step := range 4 {
 		for _, fault := range faults {
 			b.restore(t, earlier)
 			faulty, writes := &storetest.Faulty{Store: b.server}, 0
@@ -241,7 +243,7 @@ func TestARecoverCutShortLeavesTheLedgerClosed(t *testing.T) {
 			})
 			_, err := Recover(t.Context(), faulty, RecoverOptions{Dirs: []string{g.dir}, Keys: auditKeys, Now: b.clock.Now})
 			wantError(t, err, storetest.ErrInjected)
-			if finished := step == 2 && fault == storetest.Unacknowledged; !finished {
+			if finished := step == 3 && fault == storetest.Unacknowledged; !finished {
 				wantError(t, b.newGateway().tryStart(), ErrLost)
 			}
 
@@ -278,5 +280,53 @@ func TestRecoverBringsBackNothingThatWasPruned(t *testing.T) {
 	b.mustRecover(g)
 	if left := b.contents(t)[under.partition]; len(left) != len([]string{stampKey, rosterKey, g.writerKey}) {
 		t.Errorf("the partition holds %v", left)
+	}
+}
+
+// heapWatch drops a rebuild's bulk writes, which a store in this process would
+// keep on the heap, and notes the most that was live at any of them.
+type heapWatch struct {
+	store.Store
+	most uint64
+}
+
+func liveHeap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+func (h *heapWatch) Apply(ctx context.Context, tx store.Tx) (store.Result, error) {
+	if len(tx.Writes) < batchWrites {
+		return h.Store.Apply(ctx, tx)
+	}
+	h.most = max(h.most, liveHeap())
+	return store.Result{Applied: true}, nil
+}
+
+func TestRecoverKeepsNoSettledCallInMemory(t *testing.T) {
+	growth := func(calls int) int64 {
+		b := newBank(t, nil)
+		g, under := b.gateway(), grant(link("bills", 100))
+		for i := range calls {
+			h := g.newHold(g.payment(under, 1, fmt.Sprint(i)), 0)
+			g.Trail(&admissionEvent{record: h.record, written: written{Partition: under.partition}})
+			g.Trail(&settlementEvent{ID: h.ID(), Outcome: []Outcome{Executed, NotExecuted}[i%2]})
+			if i%500 == 0 {
+				check(t, g.recordPosition())
+			}
+		}
+		g.stop()
+		watch, before := &heapWatch{Store: b.server}, liveHeap()
+		report, err := Recover(t.Context(), watch, RecoverOptions{Dirs: []string{g.dir}, Keys: auditKeys, Now: b.clock.Now})
+		if err != nil || report.Committed+report.Released != calls {
+			t.Fatalf("restored %+v, %v", report, err)
+		}
+		return int64(watch.most) - int64(before)
+	}
+	// The slack is for the log reader's own buffers.
+	if few, many := growth(5000), growth(15_000); many-few > 10_000*150 {
+		t.Errorf("5,000 calls took %d bytes, and 15,000 took %d", few, many)
 	}
 }

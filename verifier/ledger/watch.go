@@ -35,7 +35,12 @@ func (l *Ledger) watch() {
 }
 
 func (l *Ledger) probe(ctx context.Context) error {
-	err := eachPartition(func(p int) error { return l.confirm(ctx, p) })
+	err := eachPartition(func(p int) error {
+		if err := l.confirm(ctx, p); err != nil {
+			return err
+		}
+		return l.noteLag(ctx, p)
+	})
 	l.health.Store(&err)
 	return err
 }
