@@ -75,9 +75,6 @@ func (l *List) Encode() string {
 	return b64.Encode(compressed.Bytes())
 }
 
-// Bits returns the width of an entry.
-func (l *List) Bits() int { return int(l.bits) }
-
 // Size returns the number of entries.
 func (l *List) Size() int64 { return int64(len(l.packed)) * 8 / l.bits }
 

@@ -56,7 +56,7 @@ func (t Token) Sign(key crypto.Signer, certificates ...*x509.Certificate) (strin
 	if t.TTL > 0 {
 		c.TTL = new(t.TTL.Seconds())
 	}
-	c.StatusList.Bits, c.StatusList.List = t.List.Bits(), t.List.Encode()
+	c.StatusList.Bits, c.StatusList.List = int(t.List.bits), t.List.Encode()
 	payload, err := json.Marshal(c)
 	if err != nil {
 		return "", err
