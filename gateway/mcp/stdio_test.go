@@ -74,7 +74,7 @@ func TestOneAddressCannotKeepAnotherOut(t *testing.T) {
 	r := newRig(t).overStdio(func(c *mcp.Command) { c.MaxSessions = 2 })
 	r.session()
 	r.session()
-	request, answer := httptest.NewRequest("POST", "/mcp", strings.NewReader(initialize)), httptest.NewRecorder()
+	request, answer := httptest.NewRequest(http.MethodPost, "/mcp", strings.NewReader(initialize)), httptest.NewRecorder()
 	request.Header.Set("Content-Type", "application/json")
 	if r.proxy.Handler(nil).ServeHTTP(answer, request); answer.Code != http.StatusOK {
 		t.Fatalf("a client at %s got %s", request.RemoteAddr, answer.Body)
