@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -38,6 +39,9 @@ func (f *adminFlags) call(cmd *cobra.Command, method, path string, body, answer 
 	}
 	defer client.HTTP.CloseIdleConnections()
 	if err := client.Do(cmd.Context(), method, path, body, answer); err != nil {
+		if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+			err = fmt.Errorf("%w; this command needs a running gateway", failed)
+		}
 		return remoteFailure(err)
 	}
 	return nil

@@ -91,7 +91,11 @@ func printTrialTrust(cmd *cobra.Command, request agent.Request, keyPath string, 
 			WithoutStatus bool   `json:"without_status"`
 		}{config.TestIssuer, keyPath, true})
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), "\nAdd this to the file of a test gateway, never to one that guards real money or data:\n\n")
+	fmt.Fprint(cmd.ErrOrStderr(), `
+A test gateway needs this; a file from "procura init" has the trust entry already.
+Never give it to a gateway that guards real money or data.
+
+`)
 	_, err := fmt.Fprintf(cmd.OutOrStdout(), "trust:\n  pid:\n    - {issuer: %s, key: %q, without_status: true}\n%s",
 		config.TestIssuer, keyPath, trialExtensions(request, keyPath))
 	return err

@@ -2,6 +2,9 @@ package config
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
 	"net/http"
 	"time"
 
@@ -66,7 +69,9 @@ const defaultRate = 100
 func LoadGateway(path string) (*Gateway, error) {
 	g := new(Gateway)
 	file, err := yamlfile.Read(path, g)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf(`%w; "procura init" writes one`, err)
+	} else if err != nil {
 		return nil, err
 	}
 	defaults := Service{Listener: Listener{Listen: "127.0.0.1:8080"}, Store: "data", Audit: Audit{Dir: "audit", Key: "audit.pem"}}
