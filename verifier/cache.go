@@ -12,7 +12,7 @@ import (
 )
 
 // chainCacheBytes bounds the memory that verified chains may keep.
-const chainCacheBytes = 128 << 20
+const chainCacheBytes = 104 << 20
 
 // A chainKey stands for a chain's exact bytes, which would double the cache and
 // are slow to hash with SHA-256. Nothing rests on its being hard to collide: an

@@ -71,7 +71,7 @@ func (v *Verifier) readGrant(request *Request, now time.Time) (*Grant, error) {
 		return nil, err
 	}
 	// Whatever text the grant keeps came from the chain.
-	grant.weight += len(request.Chain) + len(request.ChainHeader)
+	grant.weight += 1024 + len(request.Chain) + len(request.ChainHeader)*3/4
 	return grant, nil
 }
 

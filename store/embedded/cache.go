@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	cacheBytes = 32 << 20
+	cacheBytes = 24 << 20
 	// rowOverhead is about what a row and its place in a map take.
 	rowOverhead = 128
 )

@@ -79,7 +79,7 @@ func openFolder(dir string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(dir, opts, &pebble.Options{FS: privateDisk{vfs.Default}, MemTableSize: 16 << 20, CacheSize: 96 << 20})
+	return open(dir, opts, &pebble.Options{FS: privateDisk{vfs.Default}, MemTableSize: 16 << 20, CacheSize: 64 << 20})
 }
 
 // InMemory opens an empty store that is lost when it is closed. It is for
