@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,12 @@ var (
 	ErrRange     = errors.New("a number is too large for a double")
 )
 
+// maxTiny bounds the numbers below the normal range of doubles, each of which takes
+// strconv hundreds of times as long as any other.
+const maxTiny = 16
+
+var errTiny = fmt.Errorf("more than %d numbers are nearer to zero than 2.3e-308", maxTiny)
+
 // Parse reads exactly one JSON value. It refuses invalid UTF-8, lone
 // surrogates, repeated member names and numbers that overflow a double, so
 // whatever it accepts has a canonical form.
@@ -32,6 +39,7 @@ func Parse(data []byte) (*Node, error) {
 	defer p.release()
 	p.source, p.input = string(data), *bytes.NewBuffer(data)
 	p.decoder.Reset(&p.input)
+	p.tiny = 0
 
 	root, err := p.value(0)
 	if err != nil {
@@ -60,6 +68,7 @@ type parser struct {
 	// open holds the children of unfinished containers, so that each container
 	// allocates once, at its final size.
 	open []Node
+	tiny int
 }
 
 var parsers = sync.Pool{New: func() any { return new(parser) }}
@@ -106,8 +115,14 @@ func (p *parser) scalar() (Node, error) {
 	case 't', 'f':
 		return Node{Kind: Bool, Text: text}, nil
 	}
-	if _, err := strconv.ParseFloat(text, 64); err != nil {
+	f, err := strconv.ParseFloat(text, 64)
+	if err != nil {
 		return Node{}, ErrRange
+	}
+	if math.Abs(f) < 0x1p-1022 && strings.Contains(text[1:], "-") {
+		if p.tiny++; p.tiny > maxTiny {
+			return Node{}, errTiny
+		}
 	}
 	return Node{Kind: Number, Text: text}, nil
 }
