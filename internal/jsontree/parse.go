@@ -25,11 +25,15 @@ var (
 	ErrRange     = errors.New("a number is too large for a double")
 )
 
-// maxTiny bounds the numbers below the normal range of doubles, each of which takes
-// strconv hundreds of times as long as any other.
-const maxTiny = 16
+// maxExtreme bounds the numbers that take strconv a thousand times as long as others.
+const maxExtreme = 16
 
-var errTiny = fmt.Errorf("more than %d numbers are nearer to zero than 2.3e-308", maxTiny)
+var errExtreme = fmt.Errorf("more than %d numbers are nearer to zero than 2.3e-308, or have 20 digits and an exponent", maxExtreme)
+
+func isExtreme(text string, value float64) bool {
+	mantissa := strings.IndexAny(text, "eE")
+	return mantissa >= 20 || mantissa > 0 && math.Abs(value) < 0x1p-1022 && strings.Contains(text[mantissa:], "-")
+}
 
 // Parse reads exactly one JSON value. It refuses invalid UTF-8, lone
 // surrogates, repeated member names and numbers that overflow a double, so
@@ -39,7 +43,7 @@ func Parse(data []byte) (*Node, error) {
 	defer p.release()
 	p.source, p.input = string(data), *bytes.NewBuffer(data)
 	p.decoder.Reset(&p.input)
-	p.tiny = 0
+	p.extreme = 0
 
 	root, err := p.value(0)
 	if err != nil {
@@ -67,8 +71,8 @@ type parser struct {
 	source string
 	// open holds the children of unfinished containers, so that each container
 	// allocates once, at its final size.
-	open []Node
-	tiny int
+	open    []Node
+	extreme int
 }
 
 var parsers = sync.Pool{New: func() any { return new(parser) }}
@@ -119,9 +123,9 @@ func (p *parser) scalar() (Node, error) {
 	if err != nil {
 		return Node{}, ErrRange
 	}
-	if math.Abs(f) < 0x1p-1022 && strings.Contains(text[1:], "-") {
-		if p.tiny++; p.tiny > maxTiny {
-			return Node{}, errTiny
+	if isExtreme(text, f) {
+		if p.extreme++; p.extreme > maxExtreme {
+			return Node{}, errExtreme
 		}
 	}
 	return Node{Kind: Number, Text: text}, nil
