@@ -26,9 +26,36 @@ var cedarPosition = regexp.MustCompile(`(?s)<input>:(\d+:\d+):? ?(.*)`)
 // bare carriage return, and over any forbid after it.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
+// maxCedarDepth keeps the parser, which has no bound of its own, from overflowing
+// the stack and ending a gateway at a reload.
+const maxCedarDepth = 256
+
+// cedarBracket also finds strings and comments, whose brackets do not count.
+var cedarBracket = regexp.MustCompile(`"(?:\\.|[^"\\])*"|//.*|/\*(?s:.*?)\*/|[][(){}]`)
+
+// tooDeepAt returns the line on which maxCedarDepth is passed, or 0.
+func tooDeepAt(source string) int {
+	depth := 0
+	for _, at := range cedarBracket.FindAllStringIndex(source, -1) {
+		switch source[at[0]] {
+		case '(', '[', '{':
+			if depth++; depth > maxCedarDepth {
+				return 1 + strings.Count(source[:at[0]], "\n")
+			}
+		case ')', ']', '}':
+			depth--
+		}
+	}
+	return 0
+}
+
 // ParseCedar reads policies. name is their file's, for errors.
 func ParseCedar(name string, text []byte) (*Cedar, error) {
-	policies, err := cedar.NewPolicySetFromBytes(name, []byte(lineEnds.Replace(strings.TrimPrefix(string(text), "\ufeff"))))
+	source := lineEnds.Replace(strings.TrimPrefix(string(text), "\ufeff"))
+	if line := tooDeepAt(source); line > 0 {
+		return nil, fmt.Errorf("%s:%d: brackets are nested more than %d deep", name, line, maxCedarDepth)
+	}
+	policies, err := cedar.NewPolicySetFromBytes(name, []byte(source))
 	if err != nil {
 		if where := cedarPosition.FindStringSubmatch(err.Error()); where != nil {
 			return nil, fmt.Errorf("%s:%s: %s", name, where[1], where[2])

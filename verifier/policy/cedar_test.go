@@ -51,6 +51,22 @@ func TestCedarFaultsSayWhere(t *testing.T) {
 	}
 }
 
+func TestCedarNestingIsBounded(t *testing.T) {
+	parse := func(condition string) error {
+		_, err := policy.ParseCedar("p.cedar", []byte(permitAll+"forbid (principal, action, resource) when { "+condition+" };"))
+		return err
+	}
+	for _, level := range []string{"(", "[", `{"a)":`, "(/*)*/"} {
+		if err := parse(strings.Repeat(level, 100_000)); err == nil || !strings.HasPrefix(err.Error(), "p.cedar:2: brackets are nested") {
+			t.Errorf("%s: got %v", level, err)
+		}
+	}
+	quoted := strings.Repeat("(", 1000)
+	if err := parse(strings.Repeat("(", 250) + `"\"` + quoted + `" == "" // ` + quoted + "\n" + strings.Repeat(")", 250)); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestARefusedAmountComesBack(t *testing.T) {
 	w := testworld.New(t)
 	rules := must(policy.ParseCedar("p.cedar", []byte(`permit (principal, action, resource in Plenipo::Counterparty::"water.example");`)))
