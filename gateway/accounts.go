@@ -3,11 +3,29 @@ package gateway
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/verifier"
 )
+
+// lookUpPatience bounds the look-ups for one call together. A list can name
+// thousands of accounts, and each may be asked for over the network.
+const lookUpPatience = 10 * time.Second
+
+func eachAccount(accounts []string, lookUp func(account string) error) error {
+	started := time.Now()
+	for i, account := range accounts {
+		if i > 0 && time.Since(started) > lookUpPatience {
+			return mandate.Internal.Refuse("the call's accounts could not all be looked up in %v; send fewer in one call", lookUpPatience)
+		}
+		if err := lookUp(account); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // payee derives the counterparty from the accounts that will really be paid.
 func (g *Guard) payee(ctx context.Context, accounts []string) (string, error) {
@@ -15,17 +33,21 @@ func (g *Guard) payee(ctx context.Context, accounts []string) (string, error) {
 		return "", unknownPayee()
 	}
 	var payee string
-	for _, account := range accounts {
+	err := eachAccount(accounts, func(account string) error {
 		host, err := g.Payees.Counterparty(ctx, account)
 		switch {
 		case err != nil:
-			return "", mandate.Internal.Refuse("the payee directory cannot be reached; sign the call again later").Because(err)
+			return mandate.Internal.Refuse("the payee directory cannot be reached; sign the call again later").Because(err)
 		case host == "":
-			return "", unknownPayee()
+			return unknownPayee()
 		case payee != "" && host != payee:
-			return "", mandate.RequestUnmapped.Refuse("the call pays several payees, and an invocation can name only one; send a call for each")
+			return mandate.RequestUnmapped.Refuse("the call pays several payees, and an invocation can name only one; send a call for each")
 		}
 		payee = host
+		return nil
+	})
+	if err != nil {
+		return "", err
 	}
 	return payee, nil
 }
@@ -53,7 +75,7 @@ func (o *Operation) checkOwner(ctx context.Context, grant *verifier.Grant, authe
 }
 
 func (g *Guard) checkClaim(ctx context.Context, person *verifier.Principal, accounts []string) error {
-	for _, account := range accounts {
+	return eachAccount(accounts, func(account string) error {
 		owns, err := g.Owners.Owns(ctx, person, account)
 		if refusal, ok := errors.AsType[*mandate.Refusal](err); ok {
 			return refusal
@@ -63,6 +85,6 @@ func (g *Guard) checkClaim(ctx context.Context, person *verifier.Principal, acco
 		if !owns {
 			return mandate.AccountNotOwned.Refuse("the person who approved this mandate does not hold the account")
 		}
-	}
-	return nil
+		return nil
+	})
 }
