@@ -20,9 +20,6 @@ const (
 	defaultMaxAttempts = 4
 	defaultMaxWait     = 10 * time.Second
 	firstBackoff       = 250 * time.Millisecond
-
-	// headerDecision is on each answer that a gateway got from its API.
-	headerDecision = "Procura-Decision"
 )
 
 // An UnknownOutcomeError says that a call may have run. Repeating it with the
@@ -141,7 +138,7 @@ func (a attempt) hidesOutcome() error {
 	case mandate.AlreadyExecuted, mandate.IdempotencyInProgress, mandate.IdempotencyUnresolved:
 		return nil
 	case "":
-		if a.resp.StatusCode/100 == 4 && a.resp.Header.Get(headerDecision) == "" && a.resp.Header.Get(binding.HeaderReplay) == "" {
+		if a.resp.StatusCode/100 == 4 && a.resp.Header.Get(binding.HeaderDecision) == "" && a.resp.Header.Get(binding.HeaderReplay) == "" {
 			return fmt.Errorf("the last attempt got HTTP %d, which may not have come through the guard", a.resp.StatusCode)
 		}
 		return nil

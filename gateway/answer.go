@@ -179,10 +179,10 @@ func (a *answer) send(whole bool) {
 	if !a.inShadow() {
 		delete(header, binding.HeaderOutcome)
 		delete(header, binding.HeaderReplay)
-		delete(header, HeaderDecision)
+		delete(header, binding.HeaderDecision)
 		delete(header, receipt.Header)
 		if a.call != nil {
-			header[HeaderDecision] = []string{a.call.ID()}
+			header[binding.HeaderDecision] = []string{a.call.ID()}
 			if signed := a.operation.Receipt(a.call, a.result.Outcome); signed != "" {
 				header.Set(receipt.Header, signed)
 			}

@@ -80,7 +80,7 @@ func refuse(w http.ResponseWriter, refusal *mandate.Refusal) {
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
 	if refusal.Decision != "" {
-		header.Set(HeaderDecision, refusal.Decision)
+		header.Set(binding.HeaderDecision, refusal.Decision)
 	}
 	if refusal.Receipt != "" {
 		header.Set(receipt.Header, refusal.Receipt)

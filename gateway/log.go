@@ -16,10 +16,6 @@ import (
 	"github.com/procura/procura/verifier/ledger"
 )
 
-// HeaderDecision tells the caller the id under which its call is in the audit
-// log and in the guard's own log. A refusal that is only counted has none.
-const HeaderDecision = "Procura-Decision"
-
 // strangerLines bounds the lines that anyone can cause without a valid invocation.
 var strangerLines = rate.NewLimiter(10, 100)
 

@@ -13,6 +13,7 @@ import (
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/internal/httpapi"
 	"github.com/procura/procura/internal/mcpwire"
+	"github.com/procura/procura/mandate/binding"
 )
 
 // An endpoint is one server's path on the proxy.
@@ -127,7 +128,7 @@ func (x *exchange) post() *mcpwire.Fault {
 	m.ListedElsewhere = mcpwire.IsAlias(x.flight.sentID)
 	c, denial, decision := t.admit(gateway.Traced(x.request), m, x.credential() != "")
 	if decision != "" {
-		x.client.Header()[gateway.HeaderDecision] = []string{decision}
+		x.client.Header()[binding.HeaderDecision] = []string{decision}
 	}
 	if denial != nil {
 		x.flights.land(x.flight, true)

@@ -8,7 +8,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/internal/jws"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/mandate"
@@ -108,7 +107,7 @@ func TestNginxAsTheEdge(t *testing.T) {
 		t.Fatalf("a chain of %d bytes says little about nginx's buffers", size)
 	}
 	target := "/Accounts/%44" + ownIBAN[1:] + "/payments/?b=%2f+&a"
-	id := s.do(s.paymentTo(agent, target, "water.example", waterIBAN, 1)).want(200, "paid").header.Get(gateway.HeaderDecision)
+	id := s.do(s.paymentTo(agent, target, "water.example", waterIBAN, 1)).want(200, "paid").header.Get(binding.HeaderDecision)
 	if got := s.calls()[0].RequestURI; got != target {
 		t.Errorf("the API was asked for %s", got)
 	}

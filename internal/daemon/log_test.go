@@ -9,7 +9,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
@@ -23,11 +22,11 @@ const (
 func TestOneIDJoinsAnswerLogAndAudit(t *testing.T) {
 	s := newSite(t).edit("", "log: {format: json, level: debug}\npolicy: {cedar: rules.cedar}\n")
 	s.write("rules.cedar", "permit (principal, action, resource) unless { context.amount == 13 };\nforbid (principal, action, resource) when { context.amount == 14 && context.typo };")
-	s.start().answerWith(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set(gateway.HeaderDecision, "the-api's-own") })
+	s.start().answerWith(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set(binding.HeaderDecision, "the-api's-own") })
 	agent, once := s.world.Approve(testworld.Limits(100, 100)), testworld.Idem("one-intention-0001")
 	decide := func(r *http.Request, status int) string {
 		r.Header.Set("Traceparent", traceparent)
-		id := s.do(r).want(status, "").header.Get(gateway.HeaderDecision)
+		id := s.do(r).want(status, "").header.Get(binding.HeaderDecision)
 		if len(id) != 32 {
 			t.Fatalf("the decision's id is %q", id)
 		}
@@ -71,8 +70,8 @@ func TestToolsAndUnansweredCallsHaveIDsToo(t *testing.T) {
 	payment := s.payment(agent, 1)
 	tool.Header.Set("Traceparent", traceparent)
 	payment.Header.Set("Traceparent", traceparent)
-	denied := s.do(tool).want(200, "ACTION_NOT_PERMITTED").header.Get(gateway.HeaderDecision)
-	unanswered := s.do(payment).want(mandate.ProcessingError.HTTPStatus(), "may have run").header.Get(gateway.HeaderDecision)
+	denied := s.do(tool).want(200, "ACTION_NOT_PERMITTED").header.Get(binding.HeaderDecision)
+	unanswered := s.do(payment).want(mandate.ProcessingError.HTTPStatus(), "may have run").header.Get(binding.HeaderDecision)
 	s.stop()
 	wantLines(t, s.Output(), 1, "msg=refused", "decision="+denied+" trace_id="+traceID)
 	wantLines(t, s.Output(), 1, "no answer", "decision="+unanswered+" trace_id="+traceID)
@@ -90,7 +89,7 @@ func TestStrangersCannotFloodTheLog(t *testing.T) {
 	flood := func() {
 		for range rounds {
 			for _, r := range []*http.Request{spent, refused, forged, s.payment(nil, 1), s.request(http.MethodGet, "/nowhere", "")} {
-				if got := s.do(r); got.status < 400 || got.header.Get(gateway.HeaderDecision) != "" {
+				if got := s.do(r); got.status < 400 || got.header.Get(binding.HeaderDecision) != "" {
 					t.Fatalf("got %d %v", got.status, got.header)
 				}
 			}

@@ -18,6 +18,10 @@ const (
 	HeaderReplay     = "Plenipo-Replay"
 )
 
+// HeaderDecision is Procura's own. It tells the caller the id under which its call
+// is in the audit log and in the guard's own log. A refusal that is only counted has none.
+const HeaderDecision = "Procura-Decision"
+
 // The keys of MCP's _meta. All but MetaMapping start with MetaPrefix.
 const (
 	MetaPrefix        = "plenipo/"
