@@ -16,35 +16,29 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/agent"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/sandbox/identity"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func approve(w *testworld.World, terms ...testworld.Term) *agent.Agent {
 	holder := w.Approve(terms...)
-	return must(agent.New(holder.Key, holder.Chain))
+	return must.Get(agent.New(holder.Key, holder.Chain))
 }
 
-func newRequest() agent.Request { return must(agent.Request{}.For(identity.NewKey().Public())) }
+func newRequest() agent.Request { return must.Get(agent.Request{}.For(identity.NewKey().Public())) }
 
 func TestRequestDefaults(t *testing.T) {
 	r, now := newRequest(), time.Unix(1_800_000_000, 0)
 	if err := json.Unmarshal([]byte(`{"actions":["a"],"limits":{"currency":"EUR","total":0}}`), &r, json.RejectUnknownMembers(true)); err != nil {
 		t.Fatal(err)
 	}
-	m := must(r.Mandate(now))
+	m := must.Get(r.Mandate(now))
 	if total, ok := m.Total(); !ok || total.Value != 0 || m.NotBefore != now.Unix() || m.Expires != now.Unix()+7*86400 || m.MaxDepth() != 0 {
 		t.Errorf("got %+v", m)
 	}
-	if m.ID == must(r.Mandate(now)).ID {
+	if m.ID == must.Get(r.Mandate(now)).ID {
 		t.Error("two mandates share an id")
 	}
 }
@@ -59,8 +53,8 @@ func TestBadRequests(t *testing.T) {
 		"max_depth":      func(r *agent.Request) { r.MaxDepth = -1 },
 		"purpose":        func(r *agent.Request) { r.Purpose = "a\nb" },
 		"missing":        func(r *agent.Request) { r.AgentJWK = nil },
-		"jwk":            func(r *agent.Request) { r.AgentJWK = must(jose.JSONWebKey{Key: identity.NewKey()}.MarshalJSON()) },
-		"P-256":          func(r *agent.Request) { *r = must(r.For(ed25519.NewKeyFromSeed(make([]byte, 32)).Public())) },
+		"jwk":            func(r *agent.Request) { r.AgentJWK = must.Get(jose.JSONWebKey{Key: identity.NewKey()}.MarshalJSON()) },
+		"P-256":          func(r *agent.Request) { *r = must.Get(r.For(ed25519.NewKeyFromSeed(make([]byte, 32)).Public())) },
 	} {
 		r := newRequest()
 		r.Actions = []string{"a"}
@@ -82,8 +76,8 @@ func TestDelegate(t *testing.T) {
 	w := testworld.New(t)
 	parent := approve(w, testworld.Limits(150_00, 300_00), testworld.Payees("*.example"), testworld.Actions("payments.*"))
 	key := identity.NewKey()
-	r := must(agent.Request{Limits: &mandate.Limits{Total: new(int64(50_00))}, TTLSeconds: math.MaxInt64}.For(key.Public()))
-	sub := must(agent.New(key, must(parent.Delegate(r))))
+	r := must.Get(agent.Request{Limits: &mandate.Limits{Total: new(int64(50_00))}, TTLSeconds: math.MaxInt64}.For(key.Public()))
+	sub := must.Get(agent.New(key, must.Get(parent.Delegate(r))))
 
 	got, want := sub.Mandate().Mandate, parent.Mandate().Mandate
 	want.ID, want.Agent, want.NotBefore, want.Delegation, want.Status = got.ID, got.Agent, got.NotBefore, nil, nil
@@ -124,17 +118,17 @@ func TestChainFiles(t *testing.T) {
 	if err := agent.SaveChain(path, holder.Chain); err != nil {
 		t.Fatal(err)
 	}
-	if mode := must(os.Stat(path)).Mode(); mode != 0o600 {
+	if mode := must.Get(os.Stat(path)).Mode(); mode != 0o600 {
 		t.Errorf("the file's mode is %v", mode)
 	}
 	if err := agent.SaveChain(path, holder.Delegate().Chain); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("saving over a chain: %v", err)
 	}
-	resaved := "\ufeff" + strings.ReplaceAll(string(must(os.ReadFile(path))), `",`, "\",\r\n")
+	resaved := "\ufeff" + strings.ReplaceAll(string(must.Get(os.ReadFile(path))), `",`, "\",\r\n")
 	if err := os.WriteFile(path, []byte(resaved), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if must(must(agent.LoadChain(path)).Hash()) != holder.ChainHash {
+	if must.Get(must.Get(agent.LoadChain(path)).Hash()) != holder.ChainHash {
 		t.Error("a byte order mark and CRLF changed the chain")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/sandbox/identity"
@@ -43,16 +44,16 @@ func route(match string, format binding.Format, amount string) gateway.Route {
 
 func newBank(t *testing.T, start func(*httptest.Server), front edge) *bank {
 	b, quiet := &bank{World: testworld.New(t)}, slog.New(slog.DiscardHandler)
-	log := must(audit.Open(t.TempDir(), audit.Options{Signer: identity.NewKey()}))
-	store := must(embedded.InMemory(embedded.Options{}))
-	books := must(ledger.Open(t.Context(), store, ledger.Options{Log: log, Create: true, Logger: quiet}))
+	log := must.Get(audit.Open(t.TempDir(), audit.Options{Signer: identity.NewKey()}))
+	store := must.Get(embedded.InMemory(embedded.Options{}))
+	books := must.Get(ledger.Open(t.Context(), store, ledger.Options{Log: log, Create: true, Logger: quiet}))
 	t.Cleanup(func() {
 		for _, closer := range []io.Closer{books, log, store} {
 			closer.Close()
 		}
 	})
 	guard := &gateway.Guard{Verifier: b.Verifier(func(c *verifier.Config) { c.Ledger = books }), Audience: testworld.Audience, Logger: quiet}
-	guarded := must(guard.Protect([]gateway.Route{
+	guarded := must.Get(guard.Protect([]gateway.Route{
 		route("POST /json", binding.JSON, "/amount"),
 		route("POST /v1/transfers", binding.Form, "/amount"),
 		route("POST /xml", binding.XML, "/Amount"),

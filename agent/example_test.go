@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/agent"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/sandbox/identity"
@@ -18,23 +19,23 @@ import (
 // billPayer has a test wallet approve a mandate. A real one is asked through a platform.
 func billPayer() *agent.Agent {
 	key := identity.NewKey()
-	request := must(agent.Request{
+	request := must.Get(agent.Request{
 		Actions:        []string{"payments.transfer"},
 		Counterparties: []string{"water.example", "power.example"},
 		Limits:         &mandate.Limits{Currency: "EUR", Total: new(int64(300_00))},
 		MaxDepth:       1,
 	}.For(key.Public()))
 
-	provider := must(identity.NewProvider(identity.ProviderConfig{WithoutStatus: true}))
-	wallet := must(provider.NewWallet(identity.Person{GivenName: "Maria", FamilyName: "Rossi"}))
-	root := must(wallet.Approve(must(request.Mandate(time.Now()))))
-	return must(agent.New(key, mandate.Chain{Root: root}))
+	provider := must.Get(identity.NewProvider(identity.ProviderConfig{WithoutStatus: true}))
+	wallet := must.Get(provider.NewWallet(identity.Person{GivenName: "Maria", FamilyName: "Rossi"}))
+	root := must.Get(wallet.Approve(must.Get(request.Mandate(time.Now()))))
+	return must.Get(agent.New(key, mandate.Chain{Root: root}))
 }
 
 func ExampleTransport() {
 	payer := billPayer()
 	bank := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		signed := must(payer.Mandate().OpenInvocation(r.Header.Get(binding.HeaderInvocation), time.Now()))
+		signed := must.Get(payer.Mandate().OpenInvocation(r.Header.Get(binding.HeaderInvocation), time.Now()))
 		fmt.Println("signed:", signed.Amount, "to", signed.Counterparty)
 	}))
 	defer bank.Close()
@@ -46,7 +47,7 @@ func ExampleTransport() {
 		Amount:       &mandate.Amount{Value: 42_50, Currency: "EUR"},
 	})
 	body := strings.NewReader(`{"payee":"water.example","amount":"42.50"}`)
-	req := must(http.NewRequestWithContext(ctx, http.MethodPost, bank.URL+"/payments", body))
+	req := must.Get(http.NewRequestWithContext(ctx, http.MethodPost, bank.URL+"/payments", body))
 	req.Header.Set("Content-Type", "application/json")
 
 	resp, err := client.Do(req)
@@ -65,10 +66,10 @@ func ExampleTransport() {
 
 func ExampleAgent_Delegate() {
 	key := identity.NewKey()
-	request := must(agent.Request{Counterparties: []string{"water.example"}, TTLSeconds: 3600}.For(key.Public()))
-	chain := must(billPayer().Delegate(request))
+	request := must.Get(agent.Request{Counterparties: []string{"water.example"}, TTLSeconds: 3600}.For(key.Public()))
+	chain := must.Get(billPayer().Delegate(request))
 
-	sub := must(agent.New(key, chain)).Mandate()
+	sub := must.Get(agent.New(key, chain)).Mandate()
 	total, _ := sub.Total()
 	fmt.Println(sub.Actions, sub.Counterparties, total)
 	// Output: [payments.transfer] [water.example] 300.00 EUR

@@ -17,6 +17,7 @@ import (
 	"github.com/stripe/stripe-go/v85"
 
 	"github.com/procura/procura/agent"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
@@ -27,7 +28,7 @@ func payment(cents int64) agent.Call {
 }
 
 func request(ctx context.Context, method, address string, format binding.Format, body string) *http.Request {
-	req := must(http.NewRequestWithContext(ctx, method, address, strings.NewReader(body)))
+	req := must.Get(http.NewRequestWithContext(ctx, method, address, strings.NewReader(body)))
 	req.Header.Set("Content-Type", format.MediaType())
 	return req
 }
@@ -44,7 +45,7 @@ func send(client *http.Client, req *http.Request) (string, error) {
 	}
 	defer resp.Body.Close()
 	refusal := agent.ReadRefusal(resp)
-	body := string(must(io.ReadAll(resp.Body)))
+	body := string(must.Get(io.ReadAll(resp.Body)))
 	if resp.Request.Header.Get(binding.HeaderChain) != "" || req.Header.Get(binding.HeaderChain) != "" {
 		return "", errors.New("the caller can see the chain in a request")
 	}
@@ -253,7 +254,7 @@ func TestRetries(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			nonces, idems, start := map[string]bool{}, map[string]bool{}, time.Now()
 			transport := &agent.Transport{Agent: holder, Audience: testworld.Audience, Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
-				invocation := must(holder.Mandate().OpenInvocation(req.Header.Get(binding.HeaderInvocation), time.Now()))
+				invocation := must.Get(holder.Mandate().OpenInvocation(req.Header.Get(binding.HeaderInvocation), time.Now()))
 				nonces[invocation.Nonce], idems[invocation.Idem] = true, true
 				w := httptest.NewRecorder()
 				w.Header().Set("Content-Type", binding.ProblemMediaType)
@@ -280,7 +281,7 @@ func TestStripeClient(t *testing.T) {
 	b := newBank(t, plainHTTP, loseAnswer(1))
 	b.transport.MaxAttempts = 1 // The retry is then Stripe's own.
 	b.transport.Describe = func(_ *http.Request, body []byte) (agent.Call, error) {
-		cents, err := strconv.ParseInt(must(url.ParseQuery(string(body))).Get("amount"), 10, 64)
+		cents, err := strconv.ParseInt(must.Get(url.ParseQuery(string(body))).Get("amount"), 10, 64)
 		return payment(cents), err
 	}
 	client := stripe.NewClient("sk_test_unused", stripe.WithBackends(stripe.NewBackendsWithConfig(&stripe.BackendConfig{

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/audit"
+	"github.com/procura/procura/internal/must"
 )
 
 type payment struct {
@@ -21,20 +22,6 @@ type payment struct {
 }
 
 func (payment) EventName() string { return "payment" }
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantError(t testing.TB, err error, parts ...string) {
 	t.Helper()
@@ -48,7 +35,7 @@ func wantError(t testing.TB, err error, parts ...string) {
 	}
 }
 
-func newKey() crypto.Signer { return must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
+func newKey() crypto.Signer { return must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
 
 // A folder is a log's folder and its key.
 type folder struct {
@@ -61,7 +48,7 @@ func newFolder(t testing.TB) folder { return folder{filepath.Join(t.TempDir(), "
 func (f folder) open(t testing.TB, segmentBytes int64) *audit.Log {
 	t.Helper()
 	l, err := audit.Open(f.dir, audit.Options{Signer: f.key, SegmentBytes: segmentBytes})
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { l.Close() })
 	return l
 }
@@ -71,9 +58,9 @@ func (f folder) write(t testing.TB, segmentBytes int64, from, to int) {
 	t.Helper()
 	l := f.open(t, segmentBytes)
 	for n := from; n < to; n++ {
-		must(l.Commit(payment{N: n}))
+		must.Get(l.Commit(payment{N: n}))
 	}
-	check(t, l.Close())
+	must.Succeed(t, l.Close())
 }
 
 func (f folder) verify(head *audit.Checkpoint) (audit.Summary, error) {
@@ -92,7 +79,7 @@ func (f folder) records(t testing.TB, event string) (records []audit.Record) {
 			return nil
 		},
 	})
-	check(t, err)
+	must.Succeed(t, err)
 	return records
 }
 
@@ -100,13 +87,13 @@ func (f folder) payments(t testing.TB) (numbers []int) {
 	t.Helper()
 	for _, r := range f.records(t, "payment") {
 		var p payment
-		check(t, r.Decode(&p))
+		must.Succeed(t, r.Decode(&p))
 		numbers = append(numbers, p.N)
 	}
 	return numbers
 }
 
-func (f folder) files() []string { return must(filepath.Glob(filepath.Join(f.dir, "*.jsonl"))) }
+func (f folder) files() []string { return must.Get(filepath.Glob(filepath.Join(f.dir, "*.jsonl"))) }
 
 func (f folder) lastFile() string { return f.files()[len(f.files())-1] }
 
@@ -114,12 +101,12 @@ func (f folder) lastFile() string { return f.files()[len(f.files())-1] }
 func (f folder) copy(t testing.TB) folder {
 	t.Helper()
 	c := folder{filepath.Join(t.TempDir(), "audit"), f.key}
-	check(t, os.CopyFS(c.dir, os.DirFS(f.dir)))
+	must.Succeed(t, os.CopyFS(c.dir, os.DirFS(f.dir)))
 	return c
 }
 
 func edit(path string, change func([]byte) []byte) {
-	must(0, os.WriteFile(path, change(must(os.ReadFile(path))), 0o600))
+	must.Get(0, os.WriteFile(path, change(must.Get(os.ReadFile(path))), 0o600))
 }
 
 func editLines(path string, change func([][]byte) [][]byte) {
@@ -146,4 +133,4 @@ func count(from, to int) (numbers []int) {
 }
 
 // seededKey is the same in every process of a test run.
-var seededKey = must(ecdsa.ParseRawPrivateKey(elliptic.P256(), bytes.Repeat([]byte{7}, 32)))
+var seededKey = must.Get(ecdsa.ParseRawPrivateKey(elliptic.P256(), bytes.Repeat([]byte{7}, 32)))

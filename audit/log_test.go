@@ -22,6 +22,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/audit"
+	"github.com/procura/procura/internal/must"
 )
 
 func TestConcurrentRecordsAreWhereTheirPositionsSay(t *testing.T) {
@@ -33,37 +34,37 @@ func TestConcurrentRecordsAreWhereTheirPositionsSay(t *testing.T) {
 		wg.Go(func() {
 			for n := g * 20; n < (g+1)*20; n++ {
 				if n%3 == 0 {
-					positions[n] = must(l.Append(payment{N: n}))
+					positions[n] = must.Get(l.Append(payment{N: n}))
 				} else {
-					positions[n] = must(l.Commit(payment{N: n}))
+					positions[n] = must.Get(l.Commit(payment{N: n}))
 				}
 			}
 		})
 	}
 	wg.Wait()
-	check(t, l.Close())
+	must.Succeed(t, l.Close())
 
 	records := f.records(t, "")
 	for n, at := range positions {
 		var p payment
 		r := records[at.Seq-1]
-		check(t, r.Decode(&p))
+		must.Succeed(t, r.Decode(&p))
 		if r.Position() != at || p.N != n {
 			t.Fatalf("payment %d at %v is %s", n, at, r.Line)
 		}
 	}
-	if s := must(f.verify(nil)); s.ID != l.ID() || s.Unsigned != 0 || s.Adopted != 0 || s.Segments < 3 {
+	if s := must.Get(f.verify(nil)); s.ID != l.ID() || s.Unsigned != 0 || s.Adopted != 0 || s.Segments < 3 {
 		t.Errorf("summary %+v", s)
 	}
 	var backward []audit.Record
 	for r, err := range audit.Backward(f.dir) {
-		backward = append(backward, must(r, err))
+		backward = append(backward, must.Get(r, err))
 	}
 	if slices.Reverse(backward); !reflect.DeepEqual(backward, records) {
 		t.Error("Backward and Verify read different records")
 	}
 	for path, want := range map[string]os.FileMode{f.dir: 0o700, f.lastFile(): 0o600} {
-		if mode := must(os.Stat(path)).Mode().Perm(); mode != want {
+		if mode := must.Get(os.Stat(path)).Mode().Perm(); mode != want {
 			t.Errorf("%s has mode %o", path, mode)
 		}
 	}
@@ -77,12 +78,12 @@ func TestCommitsShareWritesOnOneCore(t *testing.T) {
 	for range 64 {
 		wg.Go(func() {
 			for range 20 {
-				must(l.Commit(payment{}))
+				must.Get(l.Commit(payment{}))
 			}
 		})
 	}
 	wg.Wait()
-	if writes := bytes.Count(must(os.ReadFile(f.lastFile())), []byte(`"batch":true`)); writes > 64*20/8 {
+	if writes := bytes.Count(must.Get(os.ReadFile(f.lastFile())), []byte(`"batch":true`)); writes > 64*20/8 {
 		t.Errorf("%d writes for %d commits", writes, 64*20)
 	}
 }
@@ -91,12 +92,12 @@ func TestAppendedRecordIsSyncedAndSignedWithinASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFolder(t)
 		l := f.open(t, 0)
-		at := must(l.Append(payment{}))
+		at := must.Get(l.Append(payment{}))
 		if synctest.Wait(); len(f.payments(t)) != 0 {
 			t.Error("Append caused a write of its own")
 		}
 		time.Sleep(time.Second)
-		if head := must(audit.Head(f.dir)); head.Position != at {
+		if head := must.Get(audit.Head(f.dir)); head.Position != at {
 			t.Errorf("the head is %v, want %v", head.Position, at)
 		}
 		before := len(f.records(t, ""))
@@ -111,13 +112,13 @@ func TestAppendWaitsForTheDiskWhenFarAhead(t *testing.T) {
 		f := newFolder(t)
 		l := f.open(t, 0)
 		for n := range 12 {
-			must(l.Append(payment{n, strings.Repeat("x", 1<<20-100)}))
+			must.Get(l.Append(payment{n, strings.Repeat("x", 1<<20-100)}))
 		}
 		if written := len(f.payments(t)); written < 7 {
 			t.Errorf("only %d of 12 MiB left memory", written)
 		}
 		for r, err := range audit.Backward(f.dir) {
-			if must(r, err).Event == "payment" && len(r.Line) < 1<<20 {
+			if must.Get(r, err).Event == "payment" && len(r.Line) < 1<<20 {
 				t.Errorf("a long line was read as %d bytes", len(r.Line))
 			}
 		}
@@ -152,27 +153,27 @@ func TestRecordsFlowWhileTheSignerFailsOrHangs(t *testing.T) {
 			signer.mood.Store(&mood)
 			for n := range 10 {
 				start := time.Now()
-				must(l.Commit(payment{N: 2 * n}))
-				must(l.Append(payment{N: 2*n + 1}))
+				must.Get(l.Commit(payment{N: 2 * n}))
+				must.Get(l.Append(payment{N: 2*n + 1}))
 				if time.Since(start) != 0 {
 					t.Error("a commit waited for the signer")
 				}
 				time.Sleep(time.Second + time.Millisecond)
 			}
 			wantError(t, l.Err(), want)
-			if s := must(f.verify(nil)); s.Unsigned != 20 {
+			if s := must.Get(f.verify(nil)); s.Unsigned != 20 {
 				t.Errorf("%d unsigned records, want 20", s.Unsigned)
 			}
 
 			signer.mood.Store(nil)
 			time.Sleep(time.Minute)
-			check(t, l.Err())
-			if s := must(f.verify(nil)); s.Unsigned != 0 {
+			must.Succeed(t, l.Err())
+			if s := must.Get(f.verify(nil)); s.Unsigned != 0 {
 				t.Errorf("%d unsigned records once the signer is back", s.Unsigned)
 			}
 
 			signer.mood.Store(&mood)
-			must(l.Append(payment{N: 20}))
+			must.Get(l.Append(payment{N: 20}))
 			wantError(t, l.Close(), want)
 			time.Sleep(time.Hour)
 			if got := f.payments(t); !slices.Equal(got, count(0, 21)) {
@@ -191,7 +192,7 @@ var otherKey = newKey()
 
 func TestOpenWithAnUnusableKeyLeavesNoRecord(t *testing.T) {
 	dir := t.TempDir()
-	for _, key := range []crypto.Signer{nil, must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), mismatchedSigner{newKey()}} {
+	for _, key := range []crypto.Signer{nil, must.Get(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), mismatchedSigner{newKey()}} {
 		_, err := audit.Open(dir, audit.Options{Signer: key})
 		wantError(t, err, "key")
 	}
@@ -207,8 +208,8 @@ func TestFolderIsLockedAndKeepsItsID(t *testing.T) {
 	l := f.open(t, 0)
 	_, err := audit.Open(f.dir, audit.Options{Signer: f.key})
 	wantError(t, err, f.dir, "in use")
-	check(t, l.Close())
-	check(t, l.Close())
+	must.Succeed(t, l.Close())
+	must.Succeed(t, l.Close())
 	if _, err := l.Commit(payment{}); !errors.Is(err, audit.ErrClosed) || l.Err() == nil {
 		t.Errorf("Commit after Close: %v", err)
 	}
@@ -241,9 +242,9 @@ func TestEventsCannotBreakTheFormat(t *testing.T) {
 		rawEvent{"a", "{\n\"audit\": {\"seq\": 1},\n\"rev\": 2}"},
 		payment{Note: "\n{\"v\":1}\x00\xff" + `","batch":true,"event":"`},
 	} {
-		must(l.Commit(e))
+		must.Get(l.Commit(e))
 	}
-	check(t, l.Close())
+	must.Succeed(t, l.Close())
 	records := f.records(t, "")
 	for _, r := range records {
 		if !jsontext.Value(r.Line).IsValid() {
@@ -264,7 +265,7 @@ func TestCommitFailsIfItsFileWasTakenAway(t *testing.T) {
 			f := newFolder(t)
 			l := f.open(t, 0)
 			path := f.lastFile()
-			check(t, take(path))
+			must.Succeed(t, take(path))
 			_, err := l.Commit(payment{})
 			wantError(t, err, path)
 			wantError(t, l.Err(), path)
@@ -281,7 +282,7 @@ func BenchmarkCommit(b *testing.B) {
 	b.SetParallelism(max(1, 64/runtime.GOMAXPROCS(0)))
 	b.RunParallel(func(pb *testing.PB) {
 		for pb.Next() {
-			must(l.Commit(&admission))
+			must.Get(l.Commit(&admission))
 		}
 	})
 }
@@ -291,11 +292,11 @@ func BenchmarkVerify(b *testing.B) {
 	f := newFolder(b)
 	l := f.open(b, 0)
 	for range records {
-		must(l.Append(&admission))
+		must.Get(l.Append(&admission))
 	}
-	check(b, l.Close())
+	must.Succeed(b, l.Close())
 	for b.Loop() {
-		must(f.verify(nil))
+		must.Get(f.verify(nil))
 	}
 	b.ReportMetric(float64(b.N)*records/b.Elapsed().Seconds(), "records/s")
 }

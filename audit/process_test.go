@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/procura/procura/audit"
+	"github.com/procura/procura/internal/must"
 )
 
 // child returns a command that runs the calling test again, with childDir set.
@@ -33,8 +34,8 @@ func TestKilledWriterLosesNoCommit(t *testing.T) {
 		for range 16 {
 			go func() {
 				for {
-					must(l.Append(payment{}))
-					at := must(l.Commit(admission))
+					must.Get(l.Append(payment{}))
+					at := must.Get(l.Commit(admission))
 					fmt.Println(at.Seq, at.Hash)
 				}
 			}()
@@ -45,13 +46,13 @@ func TestKilledWriterLosesNoCommit(t *testing.T) {
 	var committed []audit.Position
 	for round := range 5 {
 		cmd := child(t, f.dir)
-		lines := bufio.NewScanner(must(cmd.StdoutPipe()))
-		check(t, cmd.Start())
+		lines := bufio.NewScanner(must.Get(cmd.StdoutPipe()))
+		must.Succeed(t, cmd.Start())
 		for n := 0; lines.Scan(); n++ {
 			seq, hash, _ := strings.Cut(lines.Text(), " ")
-			committed = append(committed, audit.Position{Seq: must(strconv.ParseUint(seq, 10, 64)), Hash: hash})
+			committed = append(committed, audit.Position{Seq: must.Get(strconv.ParseUint(seq, 10, 64)), Hash: hash})
 			if n == 70*round {
-				check(t, cmd.Process.Kill())
+				must.Succeed(t, cmd.Process.Kill())
 			}
 		}
 		wantError(t, cmd.Wait(), "killed")
@@ -77,9 +78,9 @@ func inChild(t *testing.T) bool {
 
 func limitFileSize(t *testing.T, size uint64) (lift func()) {
 	var usual syscall.Rlimit
-	check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
-	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: size, Max: usual.Max}))
-	return func() { check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual)) }
+	must.Succeed(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
+	must.Succeed(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: size, Max: usual.Max}))
+	return func() { must.Succeed(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual)) }
 }
 
 func TestFullDiskFailsCommitsAndResumes(t *testing.T) {
@@ -104,7 +105,7 @@ func fillDisk(t *testing.T, segmentBytes int64, limit uint64) {
 	for g := range 16 {
 		wg.Go(func() {
 			for n := g * 1000; ; n += 2 {
-				must(l.Append(payment{N: n}))
+				must.Get(l.Append(payment{N: n}))
 				_, err := l.Commit(payment{N: n + 1})
 				mu.Lock()
 				if appended = append(appended, n); err == nil {
@@ -138,8 +139,8 @@ func fillDisk(t *testing.T, segmentBytes int64, limit uint64) {
 
 	lift()
 	eventually(t, "the log resumes", func() bool { return l.Err() == nil })
-	must(l.Commit(payment{N: -1}))
-	check(t, l.Close())
+	must.Get(l.Commit(payment{N: -1}))
+	must.Succeed(t, l.Close())
 	want := slices.Sorted(slices.Values(slices.Concat(committed, appended, []int{-1})))
 	if got := slices.Sorted(slices.Values(f.payments(t))); !slices.Equal(got, want) {
 		t.Errorf("the log holds\n%v, want\n%v", got, want)
@@ -155,9 +156,9 @@ func TestFullDiskAtOpenAndClose(t *testing.T) {
 	}
 	f := folder{childDir, seededKey}
 	l := f.open(t, 0)
-	must(l.Commit(payment{N: 0}))
-	lift := limitFileSize(t, uint64(must(os.Stat(f.lastFile())).Size())+10)
-	must(l.Append(payment{N: 1}))
+	must.Get(l.Commit(payment{N: 0}))
+	lift := limitFileSize(t, uint64(must.Get(os.Stat(f.lastFile())).Size())+10)
+	must.Get(l.Append(payment{N: 1}))
 	wantError(t, l.Close(), "cannot be written")
 	_, err := audit.Open(f.dir, audit.Options{Signer: f.key})
 	wantError(t, err, "cannot be written")

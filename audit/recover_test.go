@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/procura/procura/audit"
+	"github.com/procura/procura/internal/must"
 )
 
 // killed returns the folder of a writer that died after two writes: payment 0,
@@ -15,13 +16,13 @@ import (
 func killed(t *testing.T, segmentBytes int64) (f folder, last int) {
 	f = newFolder(t)
 	l := f.open(t, segmentBytes)
-	must(l.Commit(payment{N: 0}))
+	must.Get(l.Commit(payment{N: 0}))
 	if segmentBytes == 0 {
-		last = len(must(os.ReadFile(f.lastFile())))
+		last = len(must.Get(os.ReadFile(f.lastFile())))
 	}
-	must(l.Append(payment{N: 1}))
-	must(l.Append(payment{N: 2}))
-	must(l.Commit(payment{N: 3}))
+	must.Get(l.Append(payment{N: 1}))
+	must.Get(l.Append(payment{N: 2}))
+	must.Get(l.Commit(payment{N: 3}))
 	return f.copy(t), last
 }
 
@@ -48,12 +49,12 @@ func TestTornWriteIsCutAndRecorded(t *testing.T) {
 			f, last := killed(t, c.segmentBytes)
 			edit(f.lastFile(), func(data []byte) []byte { return append(data[:last], c.tear(data[last:])...) })
 
-			before := must(f.verify(nil))
+			before := must.Get(f.verify(nil))
 			if before.TornBytes == 0 || before.Unsigned < uint64(c.left) {
 				t.Errorf("before recovery: %+v", before)
 			}
 			for r, err := range audit.Backward(f.dir) {
-				if must(r, err).Seq != before.Records {
+				if must.Get(r, err).Seq != before.Records {
 					t.Errorf("Backward starts at %d, want %d", r.Seq, before.Records)
 				}
 				break
@@ -66,8 +67,8 @@ func TestTornWriteIsCutAndRecorded(t *testing.T) {
 			var recovered struct {
 				Bytes int64 `json:"bytes"`
 			}
-			check(t, f.records(t, "log.recovered")[0].Decode(&recovered))
-			after := must(f.verify(nil))
+			must.Succeed(t, f.records(t, "log.recovered")[0].Decode(&recovered))
+			after := must.Get(f.verify(nil))
 			if recovered.Bytes != before.TornBytes || after.Adopted != before.Unsigned || after.Unsigned != 0 || after.ID != before.ID {
 				t.Errorf("cut %d bytes; before %+v, after %+v", recovered.Bytes, before, after)
 			}
@@ -78,8 +79,8 @@ func TestTornWriteIsCutAndRecorded(t *testing.T) {
 func TestEmptyNewFileIsNoFault(t *testing.T) {
 	still(t, "later file", func(t *testing.T) {
 		f, _ := killed(t, 1)
-		check(t, os.Truncate(f.lastFile(), 0))
-		must(f.verify(nil))
+		must.Succeed(t, os.Truncate(f.lastFile(), 0))
+		must.Get(f.verify(nil))
 		f.write(t, 0, 1, 2)
 		if got := f.payments(t); !slices.Equal(got, count(0, 2)) {
 			t.Errorf("payments %v", got)
@@ -87,9 +88,9 @@ func TestEmptyNewFileIsNoFault(t *testing.T) {
 	})
 	still(t, "first file", func(t *testing.T) {
 		f := folder{t.TempDir(), newKey()}
-		check(t, os.WriteFile(filepath.Join(f.dir, "0000000000000001.jsonl"), nil, 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(f.dir, "0000000000000001.jsonl"), nil, 0o600))
 		f.write(t, 0, 0, 1)
-		must(f.verify(nil))
+		must.Get(f.verify(nil))
 	})
 }
 
@@ -112,10 +113,10 @@ func TestDamageIsRefusedAndLeftInPlace(t *testing.T) {
 		still(t, name, func(t *testing.T) {
 			f, last := killed(t, 0)
 			edit(f.lastFile(), func(data []byte) []byte { return damage(data, last) })
-			before := must(os.ReadFile(f.lastFile()))
+			before := must.Get(os.ReadFile(f.lastFile()))
 			_, err := audit.Open(f.dir, audit.Options{Signer: f.key})
 			wantError(t, err, f.lastFile()+" line ")
-			if !bytes.Equal(must(os.ReadFile(f.lastFile())), before) {
+			if !bytes.Equal(must.Get(os.ReadFile(f.lastFile())), before) {
 				t.Error("the file was changed")
 			}
 		})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/must"
 )
 
 // still runs a test with a clock that stands, so that only Open and Close sign.
@@ -76,12 +77,12 @@ func TestVerifyCatchesEditedLines(t *testing.T) {
 func TestEveryByteOfAClosedLogCounts(t *testing.T) {
 	f := newFolder(t)
 	f.write(t, 0, 0, 1)
-	head := must(audit.Head(f.dir))
-	file := must(os.OpenFile(f.lastFile(), os.O_RDWR, 0))
+	head := must.Get(audit.Head(f.dir))
+	file := must.Get(os.OpenFile(f.lastFile(), os.O_RDWR, 0))
 	defer file.Close()
-	original := must(os.ReadFile(file.Name()))
+	original := must.Get(os.ReadFile(file.Name()))
 	for i, b := range original {
-		must(file.WriteAt([]byte{b ^ 1}, int64(i)))
+		must.Get(file.WriteAt([]byte{b ^ 1}, int64(i)))
 		// Without its line feed the last line is a torn one, which takes a head to show.
 		var given *audit.Checkpoint
 		if i == len(original)-1 {
@@ -90,9 +91,9 @@ func TestEveryByteOfAClosedLogCounts(t *testing.T) {
 		if _, err := f.verify(given); err == nil {
 			t.Errorf("a flipped bit passes at the end of %q", original[max(0, i-30):i+1])
 		}
-		must(file.WriteAt([]byte{b}, int64(i)))
+		must.Get(file.WriteAt([]byte{b}, int64(i)))
 	}
-	must(f.verify(head))
+	must.Get(f.verify(head))
 }
 
 func TestVerifyCatchesMovedFiles(t *testing.T) {
@@ -112,12 +113,12 @@ func TestVerifyCatchesMovedFiles(t *testing.T) {
 			return errors.Join(os.Rename(f[1], f[1]+"~"), os.Rename(f[2], f[1]), os.Rename(f[1]+"~", f[2]))
 		}, "line 1: it is record"},
 		"another log's": {func(f []string) error {
-			return os.WriteFile(f[0], must(os.ReadFile(other.files()[0])), 0o600)
+			return os.WriteFile(f[0], must.Get(os.ReadFile(other.files()[0])), 0o600)
 		}, "line 1: "},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := original.copy(t)
-			check(t, c.change(f.files()))
+			must.Succeed(t, c.change(f.files()))
 			_, err := f.verify(nil)
 			wantError(t, err, ".jsonl", c.want)
 
@@ -132,9 +133,9 @@ func TestVerifyCatchesMovedFiles(t *testing.T) {
 func TestBackwardReadsOnlyWhatIsConsumed(t *testing.T) {
 	f := newFolder(t)
 	f.write(t, 600, 0, 20)
-	want := must(f.verify(nil)).Head
+	want := must.Get(f.verify(nil)).Head
 	edit(f.files()[0], func([]byte) []byte { return []byte("unreadable") })
-	if head := must(audit.Head(f.dir)); *head != *want {
+	if head := must.Get(audit.Head(f.dir)); *head != *want {
 		t.Errorf("head %v, want %v", head, want)
 	}
 	f.write(t, 600, 20, 21) // Nor does Open read old files.
@@ -144,16 +145,16 @@ func TestHeadCatchesTruncationAndForks(t *testing.T) {
 	still(t, "log", func(t *testing.T) {
 		f := newFolder(t)
 		f.write(t, 0, 0, 3)
-		early, fork := must(audit.Head(f.dir)), f.copy(t)
+		early, fork := must.Get(audit.Head(f.dir)), f.copy(t)
 		f.write(t, 0, 3, 6)
-		head := must(audit.Head(f.dir))
-		must(f.verify(early))
-		must(f.verify(head))
+		head := must.Get(audit.Head(f.dir))
+		must.Get(f.verify(early))
+		must.Get(f.verify(head))
 
 		for keep := 3; keep < len(f.records(t, "")); keep++ {
 			cut := f.copy(t)
 			editLines(cut.lastFile(), func(l [][]byte) [][]byte { return l[:keep] })
-			must(cut.verify(nil))
+			must.Get(cut.verify(nil))
 			_, err := cut.verify(head)
 			wantError(t, err, fmt.Sprintf("line %d: the log was truncated", keep+1))
 		}
@@ -178,7 +179,7 @@ func TestRotatedKeysVerifyTogether(t *testing.T) {
 	old.write(t, 0, 0, 2)
 	current := folder{old.dir, newKey()}
 	current.write(t, 0, 2, 4)
-	must(audit.Verify(old.dir, audit.VerifyOptions{Keys: []crypto.PublicKey{current.key.Public(), old.key.Public()}}))
+	must.Get(audit.Verify(old.dir, audit.VerifyOptions{Keys: []crypto.PublicKey{current.key.Public(), old.key.Public()}}))
 	for _, f := range []folder{old, current, {old.dir, newKey()}} {
 		_, err := f.verify(nil)
 		wantError(t, err, ".jsonl line ", "not among those given")
@@ -191,7 +192,7 @@ func TestRestartCannotLaunderAForgedLog(t *testing.T) {
 		f.write(t, 0, 0, 5)
 		editLines(f.lastFile(), func(l [][]byte) [][]byte { return rehash(slices.DeleteFunc(forge(l), isCheckpoint)) })
 		f.write(t, 0, 5, 6)
-		if s := must(f.verify(nil)); s.Adopted != 7 {
+		if s := must.Get(f.verify(nil)); s.Adopted != 7 {
 			t.Errorf("%d records are reported as adopted, want all 7", s.Adopted)
 		}
 	})
@@ -202,10 +203,10 @@ func TestVerifyLongerThanItsWindowOfHashes(t *testing.T) {
 		f := newFolder(t)
 		l := f.open(t, 0)
 		for range 1<<18 + 10 {
-			must(l.Append(&payment{}))
+			must.Get(l.Append(&payment{}))
 		}
-		check(t, l.Close())
-		if s := must(f.verify(nil)); s.Records != 1<<18+14 || s.Unsigned != 0 {
+		must.Succeed(t, l.Close())
+		if s := must.Get(f.verify(nil)); s.Records != 1<<18+14 || s.Unsigned != 0 {
 			t.Errorf("summary %+v", s)
 		}
 	})
@@ -224,16 +225,16 @@ func TestVerifyStopsWhenEachFails(t *testing.T) {
 // FuzzVerify holds that whatever passes, with nothing unsigned, is the original.
 func FuzzVerify(f *testing.F) {
 	original := newFolder(f)
-	l := must(audit.Open(original.dir, audit.Options{Signer: seededKey, Now: func() time.Time { return time.Unix(0, 0) }}))
-	must(l.Commit(payment{N: 7}))
-	check(f, l.Close())
-	data := must(os.ReadFile(original.lastFile()))
+	l := must.Get(audit.Open(original.dir, audit.Options{Signer: seededKey, Now: func() time.Time { return time.Unix(0, 0) }}))
+	must.Get(l.Commit(payment{N: 7}))
+	must.Succeed(f, l.Close())
+	data := must.Get(os.ReadFile(original.lastFile()))
 	f.Add(data)
 	f.Add(data[:len(data)/2])
 	f.Add(append(bytes.Clone(data), 0, 0, '\n'))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		log := folder{t.TempDir(), seededKey}
-		check(t, os.WriteFile(filepath.Join(log.dir, "0000000000000001.jsonl"), data, 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(log.dir, "0000000000000001.jsonl"), data, 0o600))
 		var read uint64
 		for _, err := range audit.Backward(log.dir) {
 			if err == nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/keys"
@@ -27,9 +28,9 @@ import (
 func BenchmarkCrash(b *testing.B) {
 	w, s := testworld.New(b), scenario{store: "embedded", depth: 2, mandates: 100}
 	g, payments := startGateway(b, w, s.store, paymentRoute(startBank(b).URL)), s.payments(w)
-	check(b, g.Stop())
+	must.Succeed(b, g.Stop())
 	public := procura(b, "keys", "public", filepath.Join(g.dir, "audit.pem"))
-	check(b, os.WriteFile(filepath.Join(g.dir, "audit.jwk"), public, 0o600))
+	must.Succeed(b, os.WriteFile(filepath.Join(g.dir, "audit.jwk"), public, 0o600))
 
 	const records = 5_000_000
 	for _, step := range []struct{ from, to int }{{0, records / 10}, {records / 10, records}} {
@@ -41,10 +42,10 @@ func BenchmarkCrash(b *testing.B) {
 			g.Kill()
 			launched := time.Now()
 			g.start(b)
-			check(b, g.subject(payments).send(payments(0)))
+			must.Succeed(b, g.subject(payments).send(payments(0)))
 			slowest = max(slowest, time.Since(launched))
 		}
-		check(b, g.Stop())
+		must.Succeed(b, g.Stop())
 
 		took, peak := verifyLog(b, g.dir)
 		fmt.Printf("%7d records: paid %.2f s after launch; audit verify %.0f records/s in %d MB\n", step.to, slowest.Seconds(), float64(step.to)/took.Seconds(), peak)
@@ -56,14 +57,14 @@ func BenchmarkCrash(b *testing.B) {
 // verifyLog watches the command's memory while it runs, since the peak that the
 // kernel reports at its end includes that of the process which started it.
 func verifyLog(tb testing.TB, dir string) (took time.Duration, peakMB int) {
-	cmd := pinned(must(process.Procura()), "audit", "verify", filepath.Join(dir, "audit"), "--key", filepath.Join(dir, "audit.jwk"))
+	cmd := pinned(must.Get(process.Procura()), "audit", "verify", filepath.Join(dir, "audit"), "--key", filepath.Join(dir, "audit.jwk"))
 	started, ended := time.Now(), make(chan error)
-	check(tb, cmd.Start())
+	must.Succeed(tb, cmd.Start())
 	go func() { ended <- cmd.Wait() }()
 	for {
 		select {
 		case err := <-ended:
-			check(tb, err)
+			must.Succeed(tb, err)
 			return time.Since(started), peakMB
 		case <-time.After(10 * time.Millisecond):
 			peakMB = max(peakMB, memoryMB(cmd.Process.Pid, "VmHWM"))
@@ -74,9 +75,9 @@ func verifyLog(tb testing.TB, dir string) (took time.Duration, peakMB int) {
 // fill pays through the ledger itself, which is quicker than signing. Each payment
 // makes two records, and each tenth is under a new chain of depth 2.
 func fill(tb testing.TB, dir string, payments int) {
-	log := must(audit.Open(filepath.Join(dir, "audit"), audit.Options{Signer: must(keys.Load(filepath.Join(dir, "audit.pem")))}))
-	data := must(embedded.Open(filepath.Join(dir, "data"), embedded.Options{}))
-	l := must(ledger.Open(tb.Context(), data, ledger.Options{Log: log}))
+	log := must.Get(audit.Open(filepath.Join(dir, "audit"), audit.Options{Signer: must.Get(keys.Load(filepath.Join(dir, "audit.pem")))}))
+	data := must.Get(embedded.Open(filepath.Join(dir, "data"), embedded.Options{}))
+	l := must.Get(ledger.Open(tb.Context(), data, ledger.Options{Log: log}))
 	hash := func() string { return b64.Hash(rand.Text()) }
 	call := ledger.Call{Route: "POST " + paymentPath, Action: "payments.transfer", Payee: "water.example", Amount: &mandate.Amount{Value: 42_50, Currency: "EUR"}}
 
@@ -93,10 +94,10 @@ func fill(tb testing.TB, dir string, payments int) {
 					}
 					grant = ledger.NewGrant(hash(), hash(), links)
 				}
-				hold := must(l.Admit(tb.Context(), ledger.Admission{
+				hold := must.Get(l.Admit(tb.Context(), ledger.Admission{
 					Grant: grant, Call: call, Nonce: rand.Text(), ArgsHash: hash(), InvocationHash: hash(), Deadline: time.Now().Add(mandate.MaxInvocationAge),
 				}))
-				must(hold.Record(tb.Context()))
+				must.Get(hold.Record(tb.Context()))
 				if err := hold.Settle(tb.Context(), ledger.Result{Outcome: ledger.Executed, Status: 200}); err != nil {
 					tb.Error(err)
 				}
@@ -104,5 +105,5 @@ func fill(tb testing.TB, dir string, payments int) {
 		})
 	}
 	running.Wait()
-	check(tb, cmp.Or(l.Close(), data.Close(), log.Close()))
+	must.Succeed(tb, cmp.Or(l.Close(), data.Close(), log.Close()))
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/internal/fsync"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 )
 
@@ -37,15 +38,15 @@ func BenchmarkLatency(b *testing.B) {
 // twoSyncs is the median time to append a kilobyte to each of two files, durably.
 func twoSyncs(tb testing.TB, n int) time.Duration {
 	dir := tb.TempDir()
-	files := []*os.File{must(os.Create(filepath.Join(dir, "store"))), must(os.Create(filepath.Join(dir, "log")))}
+	files := []*os.File{must.Get(os.Create(filepath.Join(dir, "store"))), must.Get(os.Create(filepath.Join(dir, "log")))}
 	defer files[0].Close()
 	defer files[1].Close()
 	times, record := make([]time.Duration, n), make([]byte, 1024)
 	for i := range times {
 		started := time.Now()
 		for _, file := range files {
-			must(file.Write(record))
-			check(tb, fsync.Data(file))
+			must.Get(file.Write(record))
+			must.Succeed(tb, fsync.Data(file))
 		}
 		times[i] = time.Since(started)
 	}

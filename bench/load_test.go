@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/procura/procura/internal/must"
 )
 
 // A subject is a proxy under load.
@@ -37,20 +39,6 @@ type figure struct {
 	p50, p99 time.Duration
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 // cpuTime is all that a process has used, in its threads and in the kernel.
 func cpuTime(pid int) time.Duration {
 	var used unix.Timespec
@@ -69,7 +57,7 @@ func (s *subject) round(tb testing.TB, connections, n int) figure {
 	}
 	conns := make([]net.Conn, connections)
 	for i := range conns {
-		conns[i] = must(net.Dial("tcp", s.address))
+		conns[i] = must.Get(net.Dial("tcp", s.address))
 		defer conns[i].Close()
 		_ = conns[i].SetDeadline(time.Now().Add(2 * time.Minute))
 	}
@@ -93,7 +81,7 @@ func (s *subject) round(tb testing.TB, connections, n int) figure {
 	// Commits that trail their answers are part of the cost.
 	time.Sleep(50 * time.Millisecond)
 	cpu := cpuTime(s.pid) - cpuBefore
-	check(tb, cmp.Or(errs...))
+	must.Succeed(tb, cmp.Or(errs...))
 	slices.Sort(latencies)
 	return figure{cpu / time.Duration(n), float64(n) / elapsed.Seconds(), latencies[n/2], latencies[n*99/100]}
 }
@@ -139,7 +127,7 @@ func compare(tb testing.TB, connections, n, rounds int, subjects ...*subject) []
 
 // send makes one request on a connection of its own.
 func (s *subject) send(request net.Buffers) error {
-	conn := must(net.Dial("tcp", s.address))
+	conn := must.Get(net.Dial("tcp", s.address))
 	defer conn.Close()
 	return s.exchange(conn, bufio.NewReader(conn), &request, new(bytes.Buffer))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate/binding"
 )
@@ -86,11 +87,11 @@ func (s toolScenario) start(tb testing.TB, w *testworld.World, chains scenario) 
 			panic(err)
 		}
 		defer response.Body.Close()
-		must(io.Copy(io.Discard, response.Body))
+		must.Get(io.Copy(io.Discard, response.Body))
 		head, meta = toolsHead+"Mcp-Protocol-Version: 2025-11-25\r\nMcp-Session-Id: "+response.Header.Get("Mcp-Session-Id")+"\r\n", ""
 	}
 	agent, call := chains.agents(w)[0], payment()
-	call.ArgsHash = must(binding.ReadTool([]byte(paymentBody))).Hash()
+	call.ArgsHash = must.Get(binding.ReadTool([]byte(paymentBody))).Hash()
 	start := fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"transfer","arguments":%s,"_meta":{%s"plenipo/authorization":{"chain":%s,`,
 		paymentBody, meta, agent.JSON())
 	return &subject{strings.TrimPrefix(server.URL, "http://"), server.PID(), func(i int) net.Buffers {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 )
 
@@ -40,7 +41,7 @@ func BenchmarkSoak(b *testing.B) {
 		fmt.Printf("minute %2d: %7d mandates, %4.0f payments/s, %d MB resident, %d at most, store %d MB\n",
 			minute, mandates, n/busy, memoryMB(proxy.pid, "VmRSS"), memoryMB(proxy.pid, "VmHWM"), diskBytes(g.dir, "data")/1e6)
 	}
-	check(b, g.Stop())
+	must.Succeed(b, g.Stop())
 	fmt.Printf("%d of %d nonces are still stored\n", storedNonces(b, g.dir), mandates)
 	g.start(b)
 	b.ReportMetric(0, "ns/op")
@@ -97,12 +98,12 @@ func memoryMB(pid int, name string) int {
 
 // storedNonces counts the embedded store's records of brief keys.
 func storedNonces(tb testing.TB, dir string) (n int) {
-	db := must(pebble.Open(filepath.Join(dir, "data"), &pebble.Options{ReadOnly: true}))
-	iter := must(db.NewIter(&pebble.IterOptions{LowerBound: []byte("b"), UpperBound: []byte("c")}))
+	db := must.Get(pebble.Open(filepath.Join(dir, "data"), &pebble.Options{ReadOnly: true}))
+	iter := must.Get(db.NewIter(&pebble.IterOptions{LowerBound: []byte("b"), UpperBound: []byte("c")}))
 	for iter.First(); iter.Valid(); iter.Next() {
 		n++
 	}
-	check(tb, cmp.Or(iter.Close(), db.Close()))
+	must.Succeed(tb, cmp.Or(iter.Close(), db.Close()))
 	return n
 }
 

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/internal/testworld"
@@ -54,7 +55,7 @@ func pinned(args ...string) *exec.Cmd {
 func payment() mandate.Call {
 	call := testworld.Pay("water.example", 42_50)
 	header := http.Header{"Content-Type": {"application/json"}}
-	call.ArgsHash = must(binding.ReadHTTP(http.MethodPost, paymentPath, header, []byte(paymentBody), binding.JSON)).Hash()
+	call.ArgsHash = must.Get(binding.ReadHTTP(http.MethodPost, paymentPath, header, []byte(paymentBody), binding.JSON)).Hash()
 	return call
 }
 
@@ -63,11 +64,11 @@ func payment() mandate.Call {
 func startHAProxy(tb testing.TB, w *testworld.World, upstream string) *subject {
 	agent := w.Approve()
 	key := filepath.Join(tb.TempDir(), "public.pem")
-	block := &pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(agent.Key.Public()))}
-	check(tb, os.WriteFile(key, pem.EncodeToMemory(block), 0o600))
-	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
+	block := &pem.Block{Type: "PUBLIC KEY", Bytes: must.Get(x509.MarshalPKIXPublicKey(agent.Key.Public()))}
+	must.Succeed(tb, os.WriteFile(key, pem.EncodeToMemory(block), 0o600))
+	listener := must.Get(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	defer listener.Close()
-	socket := must(listener.File())
+	socket := must.Get(listener.File())
 	defer socket.Close()
 
 	cmd := pinned("haproxy", "-db", "-f", "haproxy.cfg")
@@ -131,8 +132,8 @@ func (g *gateway) config() string { return filepath.Join(g.dir, "procura.yaml") 
 
 func (g *gateway) start(tb testing.TB) {
 	var err error
-	g.Server, err = process.Start(pinned(must(process.Procura()), "gateway", "--config", g.config()))
-	check(tb, err)
+	g.Server, err = process.Start(pinned(must.Get(process.Procura()), "gateway", "--config", g.config()))
+	must.Succeed(tb, err)
 }
 
 func (g *gateway) subject(request func(int) net.Buffers) *subject {
@@ -150,7 +151,7 @@ func startGateway(tb testing.TB, w *testworld.World, store, guarded string) *gat
 		ref = testserver.Postgres(tb).URL
 	}
 	text := fmt.Sprintf("listen: 127.0.0.1:0\naudience: %s\nstore: %q\nrate: 10000000\n%s%s", testworld.Audience, ref, w.TrustYAML(), guarded)
-	check(tb, os.WriteFile(g.config(), []byte(text), 0o600))
+	must.Succeed(tb, os.WriteFile(g.config(), []byte(text), 0o600))
 	procura(tb, "ledger", "init", "--config", g.config())
 	g.start(tb)
 	tb.Cleanup(func() {
@@ -163,7 +164,7 @@ func startGateway(tb testing.TB, w *testworld.World, store, guarded string) *gat
 
 // procura runs a command to its end.
 func procura(tb testing.TB, args ...string) []byte {
-	output, err := exec.Command(must(process.Procura()), args...).CombinedOutput()
+	output, err := exec.Command(must.Get(process.Procura()), args...).CombinedOutput()
 	if err != nil {
 		tb.Fatalf("%v: %s", err, output)
 	}

@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 )
 
@@ -64,9 +65,9 @@ func (r *reader) follow(path string) {
 			case "api":
 				r.serveAPI(value)
 			case "saves":
-				must(0, os.WriteFile(filepath.Join(r.dir, value), []byte(b.text), 0o600))
+				must.Get(0, os.WriteFile(filepath.Join(r.dir, value), []byte(b.text), 0o600))
 			case "exits":
-				want.status = must(strconv.Atoi(value))
+				want.status = must.Get(strconv.Atoi(value))
 			case "prints":
 				want.texts = append(want.texts, value)
 			default:
@@ -110,7 +111,7 @@ type step struct {
 	ended      chan struct{}
 }
 
-func (s *step) output() string { return string(must(os.ReadFile(s.log))) }
+func (s *step) output() string { return string(must.Get(os.ReadFile(s.log))) }
 
 var (
 	address      = regexp.MustCompile(`(127\.0\.0\.1:|localhost:|port: )(\d{4})\b`)
@@ -144,12 +145,12 @@ procura() {
   %q "$@" || return
   if [ "$1" = init ]; then move; fi
 }
-`, edits, r.movePort("127.0.0.1:4400"), must(process.Procura()))
+`, edits, r.movePort("127.0.0.1:4400"), must.Get(process.Procura()))
 }
 
 // run returns once the script has ended, serves, or waits for a wallet.
 func (r *reader) run(where, script string, want expectation) {
-	log := must(os.CreateTemp(r.t.TempDir(), ""))
+	log := must.Get(os.CreateTemp(r.t.TempDir(), ""))
 	defer log.Close()
 	s := &step{where: where, log: log.Name(), want: want, ended: make(chan struct{})}
 	s.cmd = exec.Command("bash", "-c", r.prelude()+address.ReplaceAllStringFunc(script, r.movePort))
@@ -157,10 +158,10 @@ func (r *reader) run(where, script string, want expectation) {
 	s.cmd.Env = append(os.Environ(), "REPOSITORY="+process.Root(), "LINK="+r.link)
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	lifeline, held, err := os.Pipe()
-	must(0, err)
+	must.Get(0, err)
 	defer lifeline.Close()
 	s.cmd.ExtraFiles = []*os.File{lifeline}
-	must(0, s.cmd.Start())
+	must.Get(0, s.cmd.Start())
 	go func() {
 		_ = s.cmd.Wait()
 		close(s.ended)

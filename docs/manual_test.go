@@ -17,25 +17,19 @@ import (
 	"testing"
 	"unicode"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func inRepository(path string) string { return filepath.Join(process.Root(), path) }
 
-func read(path string) string { return string(must(os.ReadFile(inRepository(path)))) }
+func read(path string) string { return string(must.Get(os.ReadFile(inRepository(path)))) }
 
 // find returns the repository's files that match any of the patterns.
 func find(patterns ...string) (paths []string) {
 	for _, pattern := range patterns {
-		for _, path := range must(filepath.Glob(inRepository(pattern))) {
-			paths = append(paths, must(filepath.Rel(process.Root(), path)))
+		for _, path := range must.Get(filepath.Glob(inRepository(pattern))) {
+			paths = append(paths, must.Get(filepath.Rel(process.Root(), path)))
 		}
 	}
 	return paths
@@ -44,7 +38,7 @@ func find(patterns ...string) (paths []string) {
 // procura returns what a command of the built binary prints. It must succeed.
 func procura(t *testing.T, dir string, args ...string) string {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), must(process.Procura()), args...)
+	cmd := exec.CommandContext(t.Context(), must.Get(process.Procura()), args...)
 	cmd.Dir = dir
 	output, err := cmd.CombinedOutput()
 	if err != nil {
@@ -54,7 +48,7 @@ func procura(t *testing.T, dir string, args ...string) string {
 }
 
 func freePort() string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/gateway/admin"
 	"github.com/procura/procura/internal/httpapi"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
@@ -52,7 +53,7 @@ func start(t *testing.T, service string, files map[string]string) *process.Serve
 	dir := t.TempDir()
 	files["agents.token"], files["admin.token"] = "agentsToken", "adminToken"
 	for name, text := range files {
-		must(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		must.Get(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	server, err := process.StartProcura(service, "--config", filepath.Join(dir, "config.yaml"))
 	if err != nil {
@@ -85,7 +86,7 @@ func (c *caller) call(request, id, body string, want int) []byte {
 
 	send := func(token, body string, want int) []byte {
 		c.t.Helper()
-		req := must(http.NewRequestWithContext(c.t.Context(), method, c.url+target, strings.NewReader(body)))
+		req := must.Get(http.NewRequestWithContext(c.t.Context(), method, c.url+target, strings.NewReader(body)))
 		req.Header.Set("Authorization", "Bearer "+token)
 		req.Header.Set("Content-Type", "application/json")
 		input := &openapi3filter.RequestValidationInput{Request: req, PathParams: parameters, Route: route, Options: &openapi3filter.Options{
@@ -100,7 +101,7 @@ func (c *caller) call(request, id, body string, want int) []byte {
 			c.t.Fatal(err)
 		}
 		defer resp.Body.Close()
-		answer := must(io.ReadAll(resp.Body))
+		answer := must.Get(io.ReadAll(resp.Body))
 		if resp.StatusCode != want {
 			c.t.Fatalf("%s: got %s, want %d: %s", request, resp.Status, want, answer)
 		}
@@ -135,13 +136,13 @@ func (c *caller) wantAllSeen() {
 }
 
 func decode[T any](data []byte) (value T) {
-	must(0, json.Unmarshal(data, &value))
+	must.Get(0, json.Unmarshal(data, &value))
 	return value
 }
 
 func TestAdminAnswersFitOpenAPI(t *testing.T) {
 	t.Parallel()
-	must(process.Procura())
+	must.Get(process.Procura())
 	world, address := testworld.New(t), "127.0.0.1:"+freePort()
 	failing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
 	defer failing.Close()
@@ -156,10 +157,10 @@ routes:
 	c := &caller{t, loadOpenAPI(t, "admin"), "http://" + address, http.DefaultClient, map[string]bool{}}
 
 	holder := world.Approve(testworld.Limits(150_00, 300_00))
-	payer := (&agent.Transport{Agent: must(agent.New(holder.Key, holder.Chain)), Audience: testworld.Audience, Origin: gateway.URL}).Client()
+	payer := (&agent.Transport{Agent: must.Get(agent.New(holder.Key, holder.Chain)), Audience: testworld.Audience, Origin: gateway.URL}).Client()
 	for range 2 {
 		ctx := agent.WithCall(t.Context(), agent.Call{Action: "payments.transfer", Counterparty: "water.example", Amount: &mandate.Amount{Value: 100, Currency: "EUR"}})
-		req := must(http.NewRequestWithContext(ctx, http.MethodPost, gateway.URL+"/pay", strings.NewReader(`{"cents":100}`)))
+		req := must.Get(http.NewRequestWithContext(ctx, http.MethodPost, gateway.URL+"/pay", strings.NewReader(`{"cents":100}`)))
 		req.Header.Set("Content-Type", "application/json")
 		resp, err := payer.Do(req)
 		if err != nil {
@@ -204,15 +205,15 @@ routes:
 
 func TestPlatformAnswersFitOpenAPI(t *testing.T) {
 	t.Parallel()
-	must(process.Procura())
+	must.Get(process.Procura())
 	world, address := testworld.New(t), "127.0.0.1:"+freePort()
-	access := must(identity.NewAccess("Test platform", "127.0.0.1", time.Now()))
+	access := must.Get(identity.NewAccess("Test platform", "127.0.0.1", time.Now()))
 	asPEM := func(kind string, der []byte) string {
 		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 	}
 	start(t, "platform", map[string]string{
-		"platform.pem": asPEM("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(access.Key))),
-		"status.pem":   asPEM("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(identity.NewKey()))),
+		"platform.pem": asPEM("PRIVATE KEY", must.Get(x509.MarshalPKCS8PrivateKey(access.Key))),
+		"status.pem":   asPEM("PRIVATE KEY", must.Get(x509.MarshalPKCS8PrivateKey(identity.NewKey()))),
 		"platform.crt": asPEM("CERTIFICATE", access.Certificates[0].Raw),
 		"config.yaml": fmt.Sprintf(`listen: %[1]s
 public_url: https://%[1]s
@@ -230,7 +231,7 @@ extensions: {constraints: {}}
 
 	const ask, collect = "POST /v1/mandate-requests", "GET /v1/mandate-requests/{id}"
 	request := func(rest string) string {
-		return fmt.Sprintf(`{"agent_jwk":%s,"actions":["payments.transfer"]%s}`, must(mandate.NewAgent(identity.NewKey().Public())).JWK, rest)
+		return fmt.Sprintf(`{"agent_jwk":%s,"actions":["payments.transfer"]%s}`, must.Get(mandate.NewAgent(identity.NewKey().Public())).JWK, rest)
 	}
 	for _, invalid := range []string{``, `,"ttl_seconds":7776001`, `,"ttl_seconds":60,"max_depth":6`, `,"ttl_seconds":60,"counterparties":[]`, `,"ttl":60`} {
 		c.call(ask, "", request(invalid), 400)
@@ -238,17 +239,17 @@ extensions: {constraints: {}}
 	open := func(rest string) (string, *identity.Consent) {
 		ticket := decode[api.Ticket](c.call(ask, "", request(rest), 201))
 		c.call(collect, ticket.ID, "", 200)
-		return ticket.ID, must(world.Wallet.Open(t.Context(), ticket.Link, identity.Platforms{Roots: access.Roots(), Transport: transport}))
+		return ticket.ID, must.Get(world.Wallet.Open(t.Context(), ticket.Link, identity.Platforms{Roots: access.Roots(), Transport: transport}))
 	}
 	id, consent := open(`,"ttl_seconds":7776000`)
-	must(0, consent.Decline(t.Context()))
+	must.Get(0, consent.Decline(t.Context()))
 	c.call(collect, id, "", 200)
 	c.call(collect, "none", "", 404)
 
 	id, consent = open(`,"ttl_seconds":3600,"max_depth":5,"purpose":"Bills","counterparties":["water.example"],
 		"limits":{"currency":"EUR","per_operation":15000,"total":30000},
 		"constraints":{"uses":9,"periods":[{"per":"day","total":100}],"arguments":[{"at":"/a","in":[1,"b"]},{"at":"/c","min":0.5}]}`)
-	must(consent.Approve(t.Context()))
+	must.Get(consent.Approve(t.Context()))
 	result := decode[api.Result](c.call(collect, id, "", 200))
 	if result.Chain == nil {
 		t.Fatal("the approval gave no chain")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/procura/procura/gateway/preset"
 	"github.com/procura/procura/internal/config"
+	"github.com/procura/procura/internal/must"
 )
 
 func TestSchemasAreCurrent(t *testing.T) {
@@ -29,11 +30,11 @@ func TestSchemasAreCurrent(t *testing.T) {
 // schemaOf returns a check of a service's whole file, or of some of its settings.
 func schemaOf(service string, whole bool) func(text string) error {
 	var schema jsonschema.Schema
-	must(0, json.Unmarshal([]byte(read("docs/"+service+".schema.json")), &schema))
+	must.Get(0, json.Unmarshal([]byte(read("docs/"+service+".schema.json")), &schema))
 	if !whole {
 		schema.Required = nil
 	}
-	resolved := must(schema.Resolve(nil))
+	resolved := must.Get(schema.Resolve(nil))
 	return func(text string) error {
 		var value any
 		if err := yaml.Unmarshal([]byte(text), &value); err != nil {
@@ -55,7 +56,7 @@ func TestConfigurationsFitTheSchemas(t *testing.T) {
 	for _, name := range append(preset.Names(), "") {
 		dir := t.TempDir()
 		procura(t, dir, "init", "--preset", name)
-		files["init --preset "+name] = string(must(os.ReadFile(filepath.Join(dir, "procura.yaml"))))
+		files["init --preset "+name] = string(must.Get(os.ReadFile(filepath.Join(dir, "procura.yaml"))))
 	}
 	for name, text := range files {
 		if err := gateway(text); err != nil {
@@ -118,7 +119,7 @@ func TestTheSchemaAgreesWithTheGateway(t *testing.T) {
 		"upstreams: {a: {credentials: {headers: {A: {fil: a}}}}}": false,
 	} {
 		text := "audience: https://bank.example\ntrust: {pid: [{issuer: https://pid.example, key: pid.jwk}]}\n" + setting
-		must(0, os.WriteFile(path, []byte(text), 0o600))
+		must.Get(0, os.WriteFile(path, []byte(text), 0o600))
 		_, loading := config.LoadGateway(path)
 		if fitting := fits(text); (fitting == nil) != valid || (loading == nil) != valid {
 			t.Errorf("%s: want valid %t; the schema says %v, and the gateway %v", setting, valid, fitting, loading)

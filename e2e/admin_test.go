@@ -13,6 +13,7 @@ import (
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/gateway/admin"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/internal/testworld"
 )
@@ -29,13 +30,13 @@ func twoGateways(t *testing.T) (w *testworld.World, b *bank, first, second *node
 
 func (n *node) page(query string) (page admin.Page) {
 	n.t.Helper()
-	check(n.t, json.Unmarshal([]byte(n.api(http.MethodGet, "/v1/reservations?"+query, "").want(n.t, 200, "").body), &page))
+	must.Succeed(n.t, json.Unmarshal([]byte(n.api(http.MethodGet, "/v1/reservations?"+query, "").want(n.t, 200, "").body), &page))
 	return page
 }
 
 func (n *node) audited(event string) (lines string) {
 	for record, err := range audit.Backward(n.path("audit")) {
-		if must(record, err).Event == event {
+		if must.Get(record, err).Event == event {
 			lines += string(record.Line)
 		}
 	}
@@ -62,7 +63,7 @@ func TestReconcileAtAnotherGateway(t *testing.T) {
 	}
 	ranID, neverID, runningID := first.Reservations[0].ID, second.Reservations[0].ID, operator.page("state=pending").Reservations[0].ID
 	contains(t, operator.operate(0, "ledger", "list"), ranID, "unknown", "pending", "0.99 EUR", "water.example", "POST /payments")
-	if rows := must(csv.NewReader(strings.NewReader(operator.operate(0, "ledger", "export", "--state", "unknown"))).ReadAll()); len(rows) != 3 || rows[1][0] != ranID || rows[1][7] != "1.00" {
+	if rows := must.Get(csv.NewReader(strings.NewReader(operator.operate(0, "ledger", "export", "--state", "unknown"))).ReadAll()); len(rows) != 3 || rows[1][0] != ranID || rows[1][7] != "1.00" {
 		t.Errorf("export: %q", rows)
 	}
 	contains(t, operator.api(http.MethodGet, "/metrics", "").body, `procura_open_reservations{state="unknown"} 2`, "procura_ledger_up 1")
@@ -125,7 +126,7 @@ func TestRevokeAndEnrolHoldOnEveryGateway(t *testing.T) {
 		t.Errorf("enrolment records: %s", lines)
 	}
 
-	principal := must(w.Verifier().Inspect(agent.Chain)).Principal().ID
+	principal := must.Get(w.Verifier().Inspect(agent.Chain)).Principal().ID
 	operator.operate(0, "revoke", "--principal", principal)
 	pay(w.Approve(limits)).want(t, 401, "revoked")
 }
@@ -134,13 +135,13 @@ func TestAdminRefusesBadRequests(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, testworld.New(t), "data", newBank(t).URL, "").start()
 	for path, status := range map[string]int{"/v1/reservations": 401, "/v1/nonsense": 401, "/healthz": 200, "/readyz": 200, "/metrics": 200} {
-		request := must(http.NewRequest(http.MethodGet, n.admin+path, nil))
+		request := must.Get(http.NewRequest(http.MethodGet, n.admin+path, nil))
 		request.Header.Set("Authorization", "Bearer wrong")
 		if a := send(client, request); a.status != status {
 			t.Errorf("%s with a wrong token: %+v", path, a)
 		}
 	}
-	send(client, must(http.NewRequest(http.MethodGet, n.server.URL+"/v1/reservations", nil))).want(t, 404, "no_route")
+	send(client, must.Get(http.NewRequest(http.MethodGet, n.server.URL+"/v1/reservations", nil))).want(t, 404, "no_route")
 
 	hash, stranger := strings.Repeat("A", 43), testworld.New(t).Approve().JSON()
 	for _, tc := range []struct {

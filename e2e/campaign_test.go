@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/store"
@@ -119,7 +120,7 @@ func (c *campaign) killGateway() {
 func (c *campaign) fillDisk() {
 	n := c.anyNode()
 	limit := func(bytes uint64) {
-		check(c.t, unix.Prlimit(n.server.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil))
+		must.Succeed(c.t, unix.Prlimit(n.server.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil))
 	}
 	limit(1)
 	c.awaitUnready(n, "")
@@ -161,7 +162,7 @@ func (c *campaign) rebuild() {
 }
 
 func (c *campaign) copyDir(from, to string) {
-	check(c.t, os.RemoveAll(to))
+	must.Succeed(c.t, os.RemoveAll(to))
 	if output, err := exec.Command("cp", "-a", from, to).CombinedOutput(); err != nil {
 		c.t.Fatalf("%v: %s", err, output)
 	}
@@ -183,7 +184,7 @@ func (c *campaign) onEmbedded() {
 	}
 	c.faults["delete the ledger"] = func() {
 		n.kill()
-		check(c.t, os.RemoveAll(n.path("data")))
+		must.Succeed(c.t, os.RemoveAll(n.path("data")))
 		refusesToStart()
 	}
 	c.faults["restore a backup"] = func() {
@@ -201,7 +202,7 @@ func (c *campaign) onRedis() {
 	server := testserver.Redis(c.t)
 	c.onServer(server)
 	c.faults["FLUSHALL"] = func() {
-		check(c.t, server.Do("FLUSHALL").Err())
+		must.Succeed(c.t, server.Do("FLUSHALL").Err())
 		c.rebuild()
 	}
 }
@@ -252,19 +253,19 @@ func (c *campaign) onSentinel() {
 	sentinel := testserver.RedisSentinel(c.t)
 	// A busy machine must not cause a failover of its own.
 	patience := func(milliseconds int) {
-		check(c.t, sentinel.Sentinel.Do("SENTINEL", "SET", "procura", "down-after-milliseconds", milliseconds).Err())
+		must.Succeed(c.t, sentinel.Sentinel.Do("SENTINEL", "SET", "procura", "down-after-milliseconds", milliseconds).Err())
 	}
 	patience(60_000)
 	c.start(sentinel.URL, 3)
 	c.faults["fail over to a stale replica"] = func() {
 		master, replica := sentinel.Master()
 		// A wrong password keeps the replica from following its master again.
-		check(c.t, replica.Do("CONFIG", "SET", "masterauth", "wrong").Err())
-		check(c.t, replica.Do("CLIENT", "KILL", "TYPE", "master").Err())
+		must.Succeed(c.t, replica.Do("CONFIG", "SET", "masterauth", "wrong").Err())
+		must.Succeed(c.t, replica.Do("CLIENT", "KILL", "TYPE", "master").Err())
 		c.flows(c.t)
 		master.Kill()
 		patience(2000)
-		check(c.t, replica.Do("CONFIG", "SET", "masterauth", "").Err())
+		must.Succeed(c.t, replica.Do("CONFIG", "SET", "masterauth", "").Err())
 		testserver.Eventually(c.t, func() error {
 			if promoted, _ := sentinel.Master(); promoted != replica {
 				return fmt.Errorf("%s is not promoted", replica.Addr)
@@ -307,7 +308,7 @@ func (c *campaign) onCluster() {
 		}
 	}
 	c.faults["FLUSHALL on a node"] = func() {
-		check(c.t, anyServer().Do("FLUSHALL").Err())
+		must.Succeed(c.t, anyServer().Do("FLUSHALL").Err())
 		c.rebuild()
 	}
 }

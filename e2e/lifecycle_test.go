@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate/binding"
@@ -81,7 +82,7 @@ func TestSIGTERMLetsCallsFinish(t *testing.T) {
 	})
 	proceed()
 	(<-answered).want(t, 200, "")
-	check(t, n.down().Wait())
+	must.Succeed(t, n.down().Wait())
 
 	contains(t, n.run(0, "audit", "verify", "audit", "--key", "audit.pem", "--json"), `"unsigned": 0`)
 	contains(t, n.start().operate(0, "ledger", "list"), "No reservation is open")
@@ -99,7 +100,7 @@ func TestTLSOnBothSides(t *testing.T) {
 	n := newNode(t, w, "data", upstream.URL, "tls: {certificate: c.pem, key: k.pem}")
 	pair := upstream.TLS.Certificates[0]
 	n.write("c.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})))
-	n.write("k.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey))})))
+	n.write("k.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must.Get(x509.MarshalPKCS8PrivateKey(pair.PrivateKey))})))
 	agent := w.Approve(testworld.Limits(100, 200))
 	pay := func() answer { return send(upstream.Client(), order{Cents: 100}.sign(agent).to(n.server.URL)) }
 
@@ -109,7 +110,7 @@ func TestTLSOnBothSides(t *testing.T) {
 		contains(t, pay().want(t, 500, "processing_error").body, "did not run")
 	}
 	n.stop()
-	n.write("procura.yaml", strings.Replace(string(must(os.ReadFile(n.path("procura.yaml")))), "timeout: 20s", "tls_ca: c.pem", 1))
+	n.write("procura.yaml", strings.Replace(string(must.Get(os.ReadFile(n.path("procura.yaml")))), "timeout: 20s", "tls_ca: c.pem", 1))
 	n.start()
 	pay().want(t, 200, "")
 	pay().want(t, 200, "")
@@ -168,7 +169,7 @@ func TestStoreThatIsDownForgetfulOrWiped(t *testing.T) {
 
 	redis.Start()
 	n.start()
-	check(t, redis.Do("FLUSHALL").Err())
+	must.Succeed(t, redis.Do("FLUSHALL").Err())
 	refusedFor("procura ledger recover")
 	contains(t, n.run(1, "ledger", "recover"), "stop it first")
 	n.stop()
@@ -204,12 +205,12 @@ func TestRecoverAfterTheAuditKeyWasRotated(t *testing.T) {
 	agent := w.Approve(testworld.Limits(100, 200))
 	n.pay(order{Cents: 100}.sign(agent)).want(t, 200, "")
 	n.stop()
-	check(t, os.Rename(n.path("audit.pem"), n.path("old.pem")))
+	must.Succeed(t, os.Rename(n.path("audit.pem"), n.path("old.pem")))
 	n.run(0, "keys", "new", "audit.pem")
 	n.start().pay(order{Cents: 100}.sign(agent)).want(t, 200, "")
 	n.kill()
 
-	check(t, os.RemoveAll(n.path("data")))
+	must.Succeed(t, os.RemoveAll(n.path("data")))
 	contains(t, n.run(1, "ledger", "recover"), "not among those given")
 	n.run(0, "ledger", "recover", "--key", "old.pem", "--key", "audit.pem")
 	n.start().pay(order{Cents: 1}.sign(agent)).want(t, 403, "limit_total")

@@ -19,6 +19,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/internal/testworld"
@@ -27,20 +28,6 @@ import (
 )
 
 const adminToken = "admin-token-for-tests"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // A node is one gateway's folder, and its process while it runs.
 type node struct {
@@ -92,7 +79,9 @@ routes:
 
 func (n *node) path(name string) string { return filepath.Join(n.dir, name) }
 
-func (n *node) write(name, text string) { check(n.t, os.WriteFile(n.path(name), []byte(text), 0o600)) }
+func (n *node) write(name, text string) {
+	must.Succeed(n.t, os.WriteFile(n.path(name), []byte(text), 0o600))
+}
 
 var adminLine = regexp.MustCompile(`admin API on (\S+)\n`)
 
@@ -116,7 +105,7 @@ func (n *node) tryStart() error {
 
 func (n *node) start() *node {
 	n.t.Helper()
-	check(n.t, n.tryStart())
+	must.Succeed(n.t, n.tryStart())
 	return n
 }
 
@@ -142,7 +131,7 @@ func (n *node) stop() {
 // run runs a command in the gateway's folder and checks its exit status.
 func (n *node) run(status int, args ...string) string {
 	n.t.Helper()
-	cmd := exec.Command(must(process.Procura()), args...)
+	cmd := exec.Command(must.Get(process.Procura()), args...)
 	cmd.Dir = n.dir
 	output, _ := cmd.CombinedOutput()
 	if got := cmd.ProcessState.ExitCode(); got != status {
@@ -195,7 +184,7 @@ func (a answer) want(t *testing.T, status int, code string) answer {
 }
 
 func (n *node) api(method, path, body string) answer {
-	request := must(http.NewRequest(method, n.admin+path, strings.NewReader(body)))
+	request := must.Get(http.NewRequest(method, n.admin+path, strings.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+adminToken)
 	return send(client, request)
 }
@@ -216,11 +205,11 @@ type payment struct {
 }
 
 func argsHash(path string, body []byte) string {
-	return must(binding.ReadHTTP(http.MethodPost, path, http.Header{"Content-Type": {"application/json"}}, body, binding.JSON)).Hash()
+	return must.Get(binding.ReadHTTP(http.MethodPost, path, http.Header{"Content-Type": {"application/json"}}, body, binding.JSON)).Hash()
 }
 
 func (o order) signAt(path string, agent *testworld.Agent, edits ...func(*mandate.Invocation)) payment {
-	body, call := must(json.Marshal(o)), testworld.Pay("water.example", o.Cents)
+	body, call := must.Get(json.Marshal(o)), testworld.Pay("water.example", o.Cents)
 	call.ArgsHash = argsHash(path, body)
 	return payment{path, body, agent.Header(), agent.Sign(call, edits...)}
 }
@@ -230,7 +219,7 @@ func (o order) sign(agent *testworld.Agent, edits ...func(*mandate.Invocation)) 
 }
 
 func (p payment) to(url string) *http.Request {
-	request := must(http.NewRequest(http.MethodPost, url+p.path, bytes.NewReader(p.body)))
+	request := must.Get(http.NewRequest(http.MethodPost, url+p.path, bytes.NewReader(p.body)))
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set(binding.HeaderChain, p.chain)
 	request.Header.Set(binding.HeaderInvocation, p.invocation)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate/binding"
@@ -37,14 +38,14 @@ func (r racy) Apply(ctx context.Context, tx store.Tx) (store.Result, error) {
 func TestCampaignCatchesARacyLedger(t *testing.T) {
 	t.Parallel()
 	w, b := testworld.New(t), newBank(t)
-	shared := must(embedded.InMemory(embedded.Options{}))
+	shared := must.Get(embedded.InMemory(embedded.Options{}))
 	t.Cleanup(func() { _ = shared.Close() })
 	var nodes []*node
 	for range 3 {
-		l := must(ledger.Open(t.Context(), racy{shared}, ledger.Options{Create: true}))
+		l := must.Get(ledger.Open(t.Context(), racy{shared}, ledger.Options{Create: true}))
 		t.Cleanup(func() { _ = l.Close() })
 		guard := &gateway.Guard{Verifier: w.Verifier(func(c *verifier.Config) { c.Ledger = l }), Audience: testworld.Audience, Logger: slog.New(slog.DiscardHandler)}
-		server := httptest.NewServer(must(guard.Proxy([]gateway.Route{{Match: "POST /payments", Upstream: "core", Terms: gateway.Terms{Mapping: binding.Mapping{
+		server := httptest.NewServer(must.Get(guard.Proxy([]gateway.Route{{Match: "POST /payments", Upstream: "core", Terms: gateway.Terms{Mapping: binding.Mapping{
 			Action: "payments.transfer",
 			Amount: binding.Amount{Value: "/cents", Unit: binding.Minor, Currency: "EUR"},
 			Payee:  binding.Payee{Fixed: "water.example"},

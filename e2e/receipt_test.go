@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/keys"
 	"github.com/procura/procura/receipt"
@@ -18,17 +19,17 @@ func TestReceiptsProveWhatALogMustHold(t *testing.T) {
 	t.Parallel()
 	w, b := testworld.New(t), newBank(t)
 	n := newNode(t, w, "data", b.URL, "receipts: {key: receipts.pem}")
-	key := must(keys.Create(n.path("receipts.pem"))).Public()
+	key := must.Get(keys.Create(n.path("receipts.pem"))).Public()
 	n.start().stop()
-	segment := must(filepath.Glob(n.path("audit/*.jsonl")))[0]
-	before := must(os.ReadFile(segment))
+	segment := must.Get(filepath.Glob(n.path("audit/*.jsonl")))[0]
+	before := must.Get(os.ReadFile(segment))
 	n.start()
 
 	ask := func(p payment, prefer string) string {
 		request := p.to(n.server.URL)
 		request.Header.Set("Prefer", prefer)
 		response, err := client.Do(request)
-		check(t, err)
+		must.Succeed(t, err)
 		defer response.Body.Close()
 		return response.Header.Get(receipt.Header)
 	}
@@ -50,7 +51,7 @@ func TestReceiptsProveWhatALogMustHold(t *testing.T) {
 	} {
 		b.setFate(func() fate { return tc.fate })
 		signed := ask(tc.payment, "return=minimal, Receipt")
-		r := must(receipt.Open(signed, key))
+		r := must.Get(receipt.Open(signed, key))
 		if got := r.Decision + " " + string(r.Code) + r.Outcome; got != tc.want || r.Amount.Value != tc.cents ||
 			r.InvocationHash != b64.Hash(tc.payment.invocation) || r.Issuer != testworld.Audience || r.IssuedAt == 0 {
 			t.Errorf("got %+v, want %s", r, tc.want)
@@ -60,7 +61,7 @@ func TestReceiptsProveWhatALogMustHold(t *testing.T) {
 		files = append(files, "--receipt", name)
 	}
 
-	if r := must(receipt.Open(ask(first, "receipt"), key)); r.Code != "REPLAY" || r.Audit != nil {
+	if r := must.Get(receipt.Open(ask(first, "receipt"), key)); r.Code != "REPLAY" || r.Audit != nil {
 		t.Errorf("a replay's receipt: %+v", r)
 	}
 	forged := order{Cents: 1}.sign(agent)
@@ -75,10 +76,10 @@ func TestReceiptsProveWhatALogMustHold(t *testing.T) {
 	contains(t, n.run(1, "audit", "verify", "audit", "--key", "audit.pem", "--receipt", "0.jws"), "none of the given keys signed it")
 
 	// Cut back, and then written anew with the real key, the log verifies by itself.
-	check(t, os.WriteFile(segment, before, 0o600))
+	must.Succeed(t, os.WriteFile(segment, before, 0o600))
 	n.run(0, verify...)
 	contains(t, n.run(1, append(verify, "--receipt", "0.jws")...), "was removed")
-	check(t, os.RemoveAll(n.path("data")))
+	must.Succeed(t, os.RemoveAll(n.path("data")))
 	n.start()
 	for range 5 {
 		n.pay(order{Cents: 1}.sign(agent)).want(t, 200, "")

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/audit"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/internal/testworld"
 )
@@ -152,12 +153,12 @@ func (b *bank) unaudited(t *testing.T, nodes []*node) (missing []string) {
 	for _, n := range nodes {
 		n.run(0, "audit", "verify", "audit", "--key", "audit.pem")
 		for record, err := range audit.Backward(n.path("audit")) {
-			check(t, err)
+			must.Succeed(t, err)
 			var admission struct {
 				ArgsHash string `json:"args_hash"`
 			}
 			if record.Event == "admission" {
-				check(t, record.Decode(&admission))
+				must.Succeed(t, record.Decode(&admission))
 				admitted[admission.ArgsHash] = true
 			}
 		}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
@@ -91,19 +92,12 @@ func bothForms(t *testing.T, s setup, test func(*testing.T, *bank)) {
 	}
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newBank(t *testing.T, s setup) *bank {
 	b := &bank{World: testworld.New(t), t: t}
 	quiet := slog.New(slog.DiscardHandler)
-	b.log = must(audit.Open(t.TempDir(), audit.Options{Signer: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))}))
-	store := must(embedded.InMemory(embedded.Options{Now: b.Now}))
-	b.ledger = must(ledger.Open(t.Context(), store, ledger.Options{Log: b.log, Create: true, Now: b.Now, Logger: quiet}))
+	b.log = must.Get(audit.Open(t.TempDir(), audit.Options{Signer: must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))}))
+	store := must.Get(embedded.InMemory(embedded.Options{Now: b.Now}))
+	b.ledger = must.Get(ledger.Open(t.Context(), store, ledger.Options{Log: b.log, Create: true, Now: b.Now, Logger: quiet}))
 	t.Cleanup(func() {
 		_ = b.ledger.Close()
 		_ = b.log.Close()
@@ -126,7 +120,7 @@ func newBank(t *testing.T, s setup) *bank {
 	}
 	var handler http.Handler
 	if s.middleware {
-		handler = must(guard.Protect(routes, b))
+		handler = must.Get(guard.Protect(routes, b))
 	} else {
 		b.upstream = quietServer(t, b)
 		for i := range routes {
@@ -136,7 +130,7 @@ func newBank(t *testing.T, s setup) *bank {
 		if s.upstream != nil {
 			s.upstream(&upstream)
 		}
-		handler = must(guard.Proxy(routes, map[string]gateway.Upstream{"core": upstream}))
+		handler = must.Get(guard.Proxy(routes, map[string]gateway.Upstream{"core": upstream}))
 	}
 	b.front = quietServer(t, handler)
 	return b
@@ -187,7 +181,7 @@ func (b *bank) wantCalls(n int) {
 func (b *bank) wantSpent(agent *testworld.Agent, cents int64) {
 	b.t.Helper()
 	var spent int64
-	if balances := must(b.ledger.Balances(b.t.Context(), must(agent.Chain.Mandates())[0].Hash)); len(balances) > 0 {
+	if balances := must.Get(b.ledger.Balances(b.t.Context(), must.Get(agent.Chain.Mandates())[0].Hash)); len(balances) > 0 {
 		spent = balances[0].Spent
 	}
 	if spent != cents {
@@ -197,7 +191,7 @@ func (b *bank) wantSpent(agent *testworld.Agent, cents int64) {
 
 func (b *bank) unsettled() (all []ledger.Reservation) {
 	for reservation, err := range b.ledger.Unsettled(b.t.Context(), "") {
-		all = append(all, must(reservation, err))
+		all = append(all, must.Get(reservation, err))
 	}
 	return all
 }
@@ -222,7 +216,7 @@ func sign(agent *testworld.Agent, method, target, body string, says mandate.Call
 	if body != "" {
 		c.header.Set("Content-Type", "application/json")
 	}
-	says.ArgsHash = must(binding.ReadHTTP(method, target, c.header, []byte(body), binding.JSON)).Hash()
+	says.ArgsHash = must.Get(binding.ReadHTTP(method, target, c.header, []byte(body), binding.JSON)).Hash()
 	c.header.Set(binding.HeaderChain, agent.Header())
 	c.header.Set(binding.HeaderInvocation, agent.Sign(says, edits...))
 	return c
@@ -242,7 +236,7 @@ var once = testworld.Idem("one-intention-0001")
 
 // start sends a call and returns its connection.
 func (b *bank) start(c call) net.Conn {
-	conn := must(net.Dial("tcp", b.front.Listener.Addr().String()))
+	conn := must.Get(net.Dial("tcp", b.front.Listener.Addr().String()))
 	b.t.Cleanup(func() { conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(30 * time.Second))
 	var text strings.Builder

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 )
 
@@ -25,7 +26,7 @@ func TestAnHTTP2CallOutlastsTheServersWriteTimeout(t *testing.T) {
 	defer front.Close()
 
 	c := sign(b.Approve(testworld.Limits(100, 100)), "POST", "/%70ayments/?a=%2f+;", `{"payee":"water.example", "cents":1}`, testworld.Pay(payee, 1))
-	request := must(http.NewRequest(c.method, front.URL+c.target, io.MultiReader(strings.NewReader(c.body))))
+	request := must.Get(http.NewRequest(c.method, front.URL+c.target, io.MultiReader(strings.NewReader(c.body))))
 	request.Header = c.header
 	response, err := front.Client().Do(request)
 	if err != nil {
@@ -48,13 +49,13 @@ func TestEachFramingIsForwardedAlike(t *testing.T) {
 		{"1.1", "Content-Length: 3\r\nTransfer-Encoding: chunked\r\n\r\n%[1]x\r\n%[2]s\r\n0\r\n\r\n"},
 		{"1.1", "Connection: Upgrade, Content-Type\r\nUpgrade: h2c\r\nContent-Length: %[1]d\r\n\r\n%[2]s"},
 	} {
-		c, conn := pay(agent, 1), must(net.Dial("tcp", b.front.Listener.Addr().String()))
+		c, conn := pay(agent, 1), must.Get(net.Dial("tcp", b.front.Listener.Addr().String()))
 		fmt.Fprintf(conn, "POST /payments HTTP/%s\r\nHost: bank.example\r\n", framing.version)
 		_ = c.header.Write(conn)
 		fmt.Fprintf(conn, framing.rest, len(c.body), c.body)
 		in, status := bufio.NewReader(conn), 100
 		for status == 100 {
-			status = must(http.ReadResponse(in, nil)).StatusCode //nolint:bodyclose // the connection is closed
+			status = must.Get(http.ReadResponse(in, nil)).StatusCode //nolint:bodyclose // the connection is closed
 		}
 		conn.Close()
 		b.wantCalls(i + 1)

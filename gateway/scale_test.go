@@ -18,6 +18,7 @@ import (
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/gateway/directory"
 	"github.com/procura/procura/gateway/preset"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/internal/yamlfile"
 	"github.com/procura/procura/mandate/binding"
@@ -50,8 +51,8 @@ func routesYAML(n int) []byte {
 
 func protect(guard *gateway.Guard, text []byte) http.Handler {
 	var routes []gateway.Route
-	must(yamlfile.Parse("routes", text, &routes))
-	return must(guard.Protect(routes, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+	must.Get(yamlfile.Parse("routes", text, &routes))
+	return must.Get(guard.Protect(routes, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
 }
 
 // BenchmarkLargeConfiguration makes whole payments, to any route and payee, under a
@@ -66,7 +67,7 @@ func BenchmarkLargeConfiguration(b *testing.B) {
 		took           []time.Duration
 	}{{routes: 1, payees: 1}, {routes: 1000, payees: 1_000_000}}
 	for i, side := range sides {
-		guard := &gateway.Guard{Verifier: shared, Audience: testworld.Audience, Payees: must(directory.ReadPayees(payeeFile(b, side.payees)))}
+		guard := &gateway.Guard{Verifier: shared, Audience: testworld.Audience, Payees: must.Get(directory.ReadPayees(payeeFile(b, side.payees)))}
 		sides[i].handler = protect(guard, routesYAML(side.routes))
 	}
 	for b.Loop() {
@@ -119,20 +120,20 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 	grow("payees", 1_000_000, func(b *testing.B, n int) func() {
 		path := payeeFile(b, n)
-		return func() { must(directory.ReadPayees(path)) }
+		return func() { must.Get(directory.ReadPayees(path)) }
 	})
 	grow("routes", 1000, func(_ *testing.B, n int) func() {
 		text := routesYAML(n)
 		return func() { protect(&gateway.Guard{Audience: testworld.Audience, Payees: new(directory.Payees)}, text) }
 	})
 	grow("body bytes", binding.MaxBodyBytes, func(_ *testing.B, n int) func() {
-		route := must(preset.Routes("berlin-group", "", gateway.Route{Terms: gateway.Terms{Mapping: binding.Mapping{Owner: binding.Owner{Upstream: true}}}}))[1]
+		route := must.Get(preset.Routes("berlin-group", "", gateway.Route{Terms: gateway.Terms{Mapping: binding.Mapping{Owner: binding.Owner{Upstream: true}}}}))[1]
 		route.Amount.MaxItems = n
-		reader, header := must(route.Compile([]string{"product"})), http.Header{"Content-Type": {"application/json"}}
+		reader, header := must.Get(route.Compile([]string{"product"})), http.Header{"Content-Type": {"application/json"}}
 		item := `{"instructedAmount":{"currency":"EUR","amount":"1.50"},"creditorAccount":{"iban":"` + numberedIBAN(0) + `"}}`
 		body := []byte(`{"payments":[` + strings.Repeat(item+",", n/(len(item)+1)-2) + item + `]}`)
 		return func() {
-			must(reader.Read(must(binding.ReadHTTP(http.MethodPost, "/", header, body, binding.JSON)), []string{"sepa-credit-transfers"}))
+			must.Get(reader.Read(must.Get(binding.ReadHTTP(http.MethodPost, "/", header, body, binding.JSON)), []string{"sepa-credit-transfers"}))
 		}
 	})
 }
@@ -150,7 +151,7 @@ func BenchmarkPayeeMemory(b *testing.B) {
 	path := payeeFile(b, n)
 	for b.Loop() {
 		liveBefore, scannedBefore := heap()
-		payees := must(directory.ReadPayees(path))
+		payees := must.Get(directory.ReadPayees(path))
 		live, scanned := heap()
 		runtime.KeepAlive(payees)
 		b.ReportMetric((live-liveBefore)/n, "B/payee")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
@@ -167,7 +168,7 @@ func TestEndlessResponseIsStreamedAndSettled(t *testing.T) {
 		})
 		agent := b.Approve(testworld.Limits(100, 300))
 		for _, c := range []call{pay(agent, 100, once), pay(agent, 100)} {
-			response := must(http.ReadResponse(bufio.NewReader(b.start(c)), nil)) //nolint:bodyclose // closing would wait for the end
+			response := must.Get(http.ReadResponse(bufio.NewReader(b.start(c)), nil)) //nolint:bodyclose // closing would wait for the end
 			if line, err := bufio.NewReader(response.Body).ReadString('\n'); line != "first\n" {
 				t.Fatalf("got %q, %v", line, err)
 			}
@@ -329,7 +330,7 @@ func TestRefusalAfterReservingReleases(t *testing.T) {
 func (b *bank) auditText() string {
 	var text strings.Builder
 	for record, err := range audit.Backward(b.log.Dir()) {
-		fmt.Fprintf(&text, "%s\n", must(record, err).Line)
+		fmt.Fprintf(&text, "%s\n", must.Get(record, err).Line)
 	}
 	return text.String()
 }

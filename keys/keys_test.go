@@ -23,20 +23,15 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/procura/procura/internal/must"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 var (
-	p256   = must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	other  = must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	p384   = must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
-	rsaKey = must(rsa.GenerateKey(rand.Reader, 2048))
+	p256   = must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	other  = must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	p384   = must.Get(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
+	rsaKey = must.Get(rsa.GenerateKey(rand.Reader, 2048))
 	edKey  = ed25519.NewKeyFromSeed(make([]byte, 32))
 )
 
@@ -44,27 +39,27 @@ func block(kind string, der []byte) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 }
 
-func pkcs8(key any) string { return block("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key))) }
-func pkix(key any) string  { return block("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(key))) }
-func jwk(key any) string   { return string(must(jose.JSONWebKey{Key: key}.MarshalJSON())) }
+func pkcs8(key any) string { return block("PRIVATE KEY", must.Get(x509.MarshalPKCS8PrivateKey(key))) }
+func pkix(key any) string  { return block("PUBLIC KEY", must.Get(x509.MarshalPKIXPublicKey(key))) }
+func jwk(key any) string   { return string(must.Get(jose.JSONWebKey{Key: key}.MarshalJSON())) }
 
 func certificateDER(key crypto.Signer) []byte {
 	template := &x509.Certificate{}
-	return must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	return must.Get(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 }
 
 func certificate(key crypto.Signer) string { return block("CERTIFICATE", certificateDER(key)) }
 
 func save(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "key")
-	must(0, os.WriteFile(path, []byte(text), 0o600))
+	must.Get(0, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 var privateForms = map[string]string{
 	"PKCS #8":          pkcs8(p256),
-	"SEC 1":            block("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(p256))),
-	"openssl ecparam":  block("EC PARAMETERS", []byte("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07")) + block("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(p256))),
+	"SEC 1":            block("EC PRIVATE KEY", must.Get(x509.MarshalECPrivateKey(p256))),
+	"openssl ecparam":  block("EC PARAMETERS", []byte("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07")) + block("EC PRIVATE KEY", must.Get(x509.MarshalECPrivateKey(p256))),
 	"with certificate": "Bag Attributes\n" + certificate(p256) + pkcs8(p256),
 	"JWK":              strings.ReplaceAll(jwk(p256), ",", ",\n"),
 	"JWK Set":          `{"keys":[` + jwk(p256) + `]}`,
@@ -79,7 +74,7 @@ func TestKeysAsPeopleSaveThem(t *testing.T) {
 			"CR":            strings.ReplaceAll(clean, "\n", "\r"),
 			"spaces":        "\n  " + strings.ReplaceAll(clean, "\n", " \t\n\n  "),
 			"no final line": strings.TrimSpace(clean),
-			"UTF-16":        must(utf16.NewEncoder().String(clean)),
+			"UTF-16":        must.Get(utf16.NewEncoder().String(clean)),
 		} {
 			if key, err := Load(save(t, text)); err != nil || !p256.Equal(key) {
 				t.Errorf("%s, %s: %v", form, how, err)
@@ -102,7 +97,7 @@ func TestLoadPublicTakesEveryFormAndType(t *testing.T) {
 }
 
 func TestLoadCertificatesKeepsAllInOrder(t *testing.T) {
-	chain := must(LoadCertificates(save(t, certificate(p256)+"\ufeff"+certificate(other)+pkcs8(p256))))
+	chain := must.Get(LoadCertificates(save(t, certificate(p256)+"\ufeff"+certificate(other)+pkcs8(p256))))
 	if len(chain) != 2 || !same(p256.Public(), chain[0].PublicKey) || !same(other.Public(), chain[1].PublicKey) {
 		t.Errorf("got %d certificates, or the wrong ones", len(chain))
 	}
@@ -127,7 +122,7 @@ func TestWrongFilesAreExplained(t *testing.T) {
 		{private, block("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(rsaKey)), "an RSA key"},
 		{private, jwk(p384), "a P-384 key"},
 		{private, pkcs8(edKey), "an Ed25519 key"},
-		{private, pkcs8(must(ecdh.X25519().GenerateKey(rand.Reader))), "not an EC, RSA or Ed25519"},
+		{private, pkcs8(must.Get(ecdh.X25519().GenerateKey(rand.Reader))), "not an EC, RSA or Ed25519"},
 		{private, jwk(bytes.Repeat([]byte("secret"), 6)), "not an EC, RSA or Ed25519"},
 		{private, block("ENCRYPTED PRIVATE KEY", []byte("x")), "encrypted"},
 		{private, strings.Replace(privateForms["SEC 1"], "-\n", "-\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n", 1), "encrypted"},
@@ -178,16 +173,16 @@ func TestCreateWritesOnceAndPrivately(t *testing.T) {
 				if errors.Is(err, fs.ErrExist) {
 					return
 				}
-				if created.Add(1); !same(must(key, err).Public(), must(Load(path)).Public()) {
+				if created.Add(1); !same(must.Get(key, err).Public(), must.Get(Load(path)).Public()) {
 					t.Error("the file holds another key")
 				}
 			})
 		}
 		wg.Wait()
-		if created.Load() != 1 || len(must(os.ReadDir(filepath.Dir(path)))) != 1 {
+		if created.Load() != 1 || len(must.Get(os.ReadDir(filepath.Dir(path)))) != 1 {
 			t.Errorf("%s: %d keys were created, or a temporary file is left", name, created.Load())
 		}
-		if must(os.Stat(path)).Mode().Perm() != 0o600 || !bytes.HasPrefix(must(os.ReadFile(path)), []byte(start)) {
+		if must.Get(os.Stat(path)).Mode().Perm() != 0o600 || !bytes.HasPrefix(must.Get(os.ReadFile(path)), []byte(start)) {
 			t.Errorf("%s has the wrong mode or form", name)
 		}
 	}
@@ -204,7 +199,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		for _, key := range found.private {
-			if key, ok := key.(*ecdsa.PrivateKey); ok && !key.Equal(must(parse(must(encode(key, ".pem")))).private[0]) {
+			if key, ok := key.(*ecdsa.PrivateKey); ok && !key.Equal(must.Get(parse(must.Get(encode(key, ".pem")))).private[0]) {
 				t.Error("the key changed")
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/forge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 )
 
@@ -19,21 +20,21 @@ func TestSelfCheckHashes(t *testing.T) {
 	}
 	for _, chain := range []mandate.Chain{
 		{Root: mandate.Root{TransactionData: "a", Presentation: "b"}},
-		must(mandate.ParseChain([]byte(`{"delegations":[], "x":1, "root":{"presentation":"b", "y":2, "transaction_data":"\u0061"}}`))),
+		must.Get(mandate.ParseChain([]byte(`{"delegations":[], "x":1, "root":{"presentation":"b", "y":2, "transaction_data":"\u0061"}}`))),
 	} {
-		if got := must(chain.Hash()); got != "w6dv6ylg-5U0lCA_0HYwyOhnjiJGnuxyrIWDZ8w44jM" {
+		if got := must.Get(chain.Hash()); got != "w6dv6ylg-5U0lCA_0HYwyOhnjiJGnuxyrIWDZ8w44jM" {
 			t.Errorf("chain_hash of %+v = %s", chain, got)
 		}
 	}
 }
 
 func TestChainHashCoversExtensionMembers(t *testing.T) {
-	chain := must(mandate.ParseChain([]byte(
+	chain := must.Get(mandate.ParseChain([]byte(
 		`{"root":{"transaction_data":"a","presentation":"b","mandate":{"z":1.0,"a":2},"presentations":{"sca":"c"}},"delegations":["d"]}`)))
 	want := forge.Hash(object{"typ": "plenipo-chain", "delegations": list{"d"}, "root": object{
 		"transaction_data": "a", "presentation": "b", "mandate": object{"z": 1, "a": 2}, "presentations": object{"sca": "c"},
 	}})
-	if got := must(chain.Hash()); got != want {
+	if got := must.Get(chain.Hash()); got != want {
 		t.Errorf("chain_hash %s, want %s", got, want)
 	}
 }
@@ -64,12 +65,12 @@ func TestWhatWeWriteIsWhatAnotherWriterWrites(t *testing.T) {
 	d := forge.New()
 	d.Leaf()["purpose"] = `Luce & <gas> "€"`
 	text, _ := d.Build()
-	chain := must(mandate.ParseChain(text))
-	root := must(chain.Mandates())[0]
-	if got := must(root.TransactionData()); got != chain.Root.TransactionData {
+	chain := must.Get(mandate.ParseChain(text))
+	root := must.Get(chain.Mandates())[0]
+	if got := must.Get(root.TransactionData()); got != chain.Root.TransactionData {
 		t.Errorf("transaction data\n got %s\nwant %s", got, chain.Root.TransactionData)
 	}
-	if again := must(mandate.ParseChainHeader(must(chain.Header()))); !reflect.DeepEqual(again, chain) {
+	if again := must.Get(mandate.ParseChainHeader(must.Get(chain.Header()))); !reflect.DeepEqual(again, chain) {
 		t.Errorf("the header reads back as %+v", again)
 	}
 }
@@ -80,8 +81,8 @@ func TestDelegateSignsNothingThatWouldBeRefused(t *testing.T) {
 		changes["id"], changes["delegation"] = "the-child", omit
 		return received(changes).Mandate
 	}
-	link := must(parent.Delegate(key, child(object{}), now))
-	if got := must(openLink(parent, link, now)); got.ID != "the-child" || got.Depth != 1 {
+	link := must.Get(parent.Delegate(key, child(object{}), now))
+	if got := must.Get(openLink(parent, link, now)); got.ID != "the-child" || got.Depth != 1 {
 		t.Errorf("child: %+v", got)
 	}
 	_, err := parent.Delegate(key, child(object{"limits.total": 300_01}), now)

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 )
 
@@ -42,7 +43,7 @@ func TestConstraintsInWords(t *testing.T) {
 }
 
 func FuzzConstraints(f *testing.F) {
-	f.Add(must(json.Marshal(everyConstraint)))
+	f.Add(must.Get(json.Marshal(everyConstraint)))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if !jsontext.Value(text).IsValid() {
 			return

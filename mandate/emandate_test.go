@@ -9,6 +9,7 @@ import (
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/forge"
 	"github.com/procura/procura/internal/jsontree"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 )
 
@@ -17,10 +18,10 @@ const workedExample = `{"actions":["bills.pay"],"agent":{"jwk":{"crv":"P-256","k
 	`"limits":{"currency":"EUR","per_operation":4250,"total":90000},"nbf":1800000000,"v":"0.1"}`
 
 func TestEMandateWorkedExample(t *testing.T) {
-	m := must(mandate.Parse([]byte(workedExample), 0))
-	root := must(mandate.EMandate{}.Root(&m.Mandate))
+	m := must.Get(mandate.Parse([]byte(workedExample), 0))
+	root := must.Get(mandate.EMandate{}.Root(&m.Mandate))
 	if m.Hash != "TCnv0MUXdjPNjkaT8l_UkRbhsUz-Lax2N14RzobDnBQ" || b64.Hash(root.TransactionData) != "NyjQH5mVcM7a50YoUlO6kZbfJ7WDdETAPYz9tZ5AhNg" {
-		t.Errorf("the mandate's hash is %s, and the transaction data %s", m.Hash, must(b64.Decode(root.TransactionData)))
+		t.Errorf("the mandate's hash is %s, and the transaction data %s", m.Hash, must.Get(b64.Decode(root.TransactionData)))
 	}
 	credential, purpose, err := mandate.ShownEMandate(root.TransactionData)
 	if err != nil || credential != "sca" || !strings.Contains(purpose, "Limits: 42.50 EUR per operation, 900.00 EUR in total.") {
@@ -81,7 +82,7 @@ func TestEMandatePayment(t *testing.T) {
 		got := "none"
 		if root, err := (mandate.EMandate{Payee: c.payee}).Root(&received(c.changes).Mandate); err != nil {
 			got = err.Error()
-		} else if n := must(jsontree.Parse(must(b64.Decode(root.TransactionData)))).Get("payload").Get("payment_payload"); n != nil {
+		} else if n := must.Get(jsontree.Parse(must.Get(b64.Decode(root.TransactionData)))).Get("payload").Get("payment_payload"); n != nil {
 			got = string(n.Append(nil))
 		}
 		if !strings.Contains(got, c.want) {
@@ -92,8 +93,8 @@ func TestEMandatePayment(t *testing.T) {
 
 // Whatever payload is accepted, the person was shown the profile's words for the mandate.
 func FuzzEMandate(f *testing.F) {
-	m := must(mandate.Parse([]byte(workedExample), 0))
-	f.Add(must(b64.Decode(must(mandate.EMandate{}.Root(&m.Mandate)).TransactionData)))
+	m := must.Get(mandate.Parse([]byte(workedExample), 0))
+	f.Add(must.Get(b64.Decode(must.Get(mandate.EMandate{}.Root(&m.Mandate)).TransactionData)))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		root := mandate.Root{TransactionData: b64.Encode(text), Mandate: []byte(workedExample)}
 		_, shown, _ := mandate.ShownEMandate(root.TransactionData)
@@ -112,8 +113,8 @@ func FuzzRepresentation(f *testing.F) {
 		if err != nil {
 			return
 		}
-		written := must(json.Marshal(r))
-		if again, err := mandate.ParseRepresentation(written); err != nil || string(must(json.Marshal(again))) != string(written) {
+		written := must.Get(json.Marshal(r))
+		if again, err := mandate.ParseRepresentation(written); err != nil || string(must.Get(json.Marshal(again))) != string(written) {
 			t.Fatalf("%s was written as %s: %v", text, written, err)
 		}
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/forge"
 	"github.com/procura/procura/internal/jws"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 )
 
@@ -62,7 +63,7 @@ func FuzzChain(f *testing.F) {
 		if refused(t, err) {
 			return
 		}
-		if again := must(mandate.ParseChain(must(chain.JSON()))); must(again.Hash()) != must(chain.Hash()) {
+		if again := must.Get(mandate.ParseChain(must.Get(chain.JSON()))); must.Get(again.Hash()) != must.Get(chain.Hash()) {
 			t.Fatalf("written and read again: %+v", again)
 		}
 		_, err = chain.Mandates()
@@ -89,18 +90,18 @@ func FuzzTransactionData(f *testing.F) {
 
 func FuzzInvocation(f *testing.F) {
 	_, signed := forge.New().Build()
-	f.Add(must(jws.Parse(signed)).Payload)
-	f.Add(bytes.Replace(must(jws.Parse(signed)).Payload, []byte("{"), []byte(`{"idem":"0123456789abcdef","args_hash":"x",`), 1))
+	f.Add(must.Get(jws.Parse(signed)).Payload)
+	f.Add(bytes.Replace(must.Get(jws.Parse(signed)).Payload, []byte("{"), []byte(`{"idem":"0123456789abcdef","args_hash":"x",`), 1))
 	leaf, key := received(nil), forge.Key("agent 0")
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		if _, err := leaf.OpenInvocation(string(payload), now); !refused(t, err) {
 			t.Fatal("accepted an invocation that the agent never signed")
 		}
-		inv, err := leaf.OpenInvocation(must(jws.Sign(key, jws.Header{Type: "plenipo-invocation+jwt"}, payload)), now)
+		inv, err := leaf.OpenInvocation(must.Get(jws.Sign(key, jws.Header{Type: "plenipo-invocation+jwt"}, payload)), now)
 		if refused(t, err) {
 			return
 		}
-		if again, err := leaf.OpenInvocation(must(inv.Sign(key)), now); err != nil || !reflect.DeepEqual(again, inv) {
+		if again, err := leaf.OpenInvocation(must.Get(inv.Sign(key)), now); err != nil || !reflect.DeepEqual(again, inv) {
 			t.Fatalf("signed and read again: %+v, %v", again, err)
 		}
 	})
@@ -110,10 +111,10 @@ func FuzzDelegation(f *testing.F) {
 	d := forge.New()
 	d.Delegate()
 	text, _ := d.Build()
-	f.Add(must(jws.Parse(must(mandate.ParseChain(text)).Delegations[0])).Payload)
+	f.Add(must.Get(jws.Parse(must.Get(mandate.ParseChain(text)).Delegations[0])).Payload)
 	parent, key := received(nil), forge.Key("agent 0")
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		child, err := openLink(parent, must(jws.Sign(key, jws.Header{Type: "plenipo-delegation+jwt"}, payload)), now)
+		child, err := openLink(parent, must.Get(jws.Sign(key, jws.Header{Type: "plenipo-delegation+jwt"}, payload)), now)
 		if refused(t, err) {
 			return
 		}

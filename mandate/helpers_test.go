@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/forge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 )
 
@@ -18,23 +19,18 @@ type (
 
 var now = time.Unix(forge.Now, 0)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // mandateJSON returns a valid mandate with changes, keyed by dotted path.
 func mandateJSON(changes object) []byte {
 	m := forge.New().Leaf()
 	for path, value := range changes {
 		m.Set(path, value)
 	}
-	return must(json.Marshal(m))
+	return must.Get(json.Marshal(m))
 }
 
-func received(changes object) *mandate.Received { return must(mandate.Parse(mandateJSON(changes), 0)) }
+func received(changes object) *mandate.Received {
+	return must.Get(mandate.Parse(mandateJSON(changes), 0))
+}
 
 // wantCode checks a refusal's code and depth. The empty code stands for no error.
 func wantCode(t *testing.T, name string, err error, code mandate.Code, at int) {

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/forge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 )
 
@@ -104,13 +105,13 @@ func TestHashIsOfTheMandateAsReceived(t *testing.T) {
 		t.Fatal(err)
 	}
 	respelled := strings.NewReplacer("30000", "3.0e4", "EUR", `\u0045UR`).Replace(string(text))
-	if got := must(mandate.Parse([]byte(respelled), 0)).Hash; got != want {
+	if got := must.Get(mandate.Parse([]byte(respelled), 0)).Hash; got != want {
 		t.Errorf("hash %s, want %s", got, want)
 	}
 }
 
 func TestCredentialStatusMayHaveOtherMembers(t *testing.T) {
-	got := must(mandate.ParseStatus([]byte(`{"identifier_list":{},"status_list":{"uri":"https://a.example/1","idx":7,"x":1}}`)))
+	got := must.Get(mandate.ParseStatus([]byte(`{"identifier_list":{},"status_list":{"uri":"https://a.example/1","idx":7,"x":1}}`)))
 	if got.List != (mandate.StatusEntry{URI: "https://a.example/1", Index: 7}) {
 		t.Errorf("status: %+v", got)
 	}

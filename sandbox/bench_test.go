@@ -8,22 +8,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 )
 
 // BenchmarkStart times the built binary from its launch to its first visitor's
 // playground, for which it has to start a world.
 func BenchmarkStart(b *testing.B) {
-	start := func() *process.Server { return must(process.StartProcura("sandbox", "--listen", "127.0.0.1:0")) }
-	must(0, start().Stop()) // The first one builds it.
+	start := func() *process.Server { return must.Get(process.StartProcura("sandbox", "--listen", "127.0.0.1:0")) }
+	must.Get(0, start().Stop()) // The first one builds it.
 	for b.Loop() {
 		server := start()
-		response := must(http.PostForm(server.URL+"/play", household())) //nolint:bodyclose // The next line does.
+		response := must.Get(http.PostForm(server.URL+"/play", household())) //nolint:bodyclose // The next line does.
 		if response.Body.Close(); response.StatusCode != http.StatusOK {
 			b.Fatal(response.Status)
 		}
 		b.StopTimer()
-		must(0, server.Stop())
+		must.Get(0, server.Stop())
 		b.StartTimer()
 	}
 }

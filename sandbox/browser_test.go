@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/sandbox/bank"
 )
 
@@ -34,7 +35,7 @@ func launch(t *testing.T) context.Context {
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
-	must(0, chromedp.Do(ctx))
+	must.Get(0, chromedp.Do(ctx))
 	return ctx
 }
 
@@ -49,7 +50,7 @@ func newTab(t *testing.T, browser context.Context, url string) tab {
 	t.Cleanup(cancel)
 	b := tab{t, ctx}
 	b.do(chromedp.EmulateViewport(1280, 800))
-	must(chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: `window.faults = [];
+	must.Get(chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: `window.faults = [];
 		for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"]) addEventListener(kind, () => faults.push(kind))`}))
 	b.do(chromedp.Navigate(url))
 	return b
@@ -81,7 +82,7 @@ func (b tab) press(selector string) {
 	b.t.Helper()
 	b.until("typeof busy == 'boolean' && !busy")
 	for range 80 {
-		if must(chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf("document.activeElement.matches(%q)", selector)))) {
+		if must.Get(chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf("document.activeElement.matches(%q)", selector)))) {
 			b.do(chromedp.KeyEvent(kb.Enter))
 			return
 		}
@@ -98,12 +99,12 @@ func (b tab) inspect(name string) {
 		scheme string
 	}{{390, "dark"}, {1280, "light"}} {
 		b.do(chromedp.EmulateViewport(screen.width, 800))
-		must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		must.Get(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
 		}))
 		if *screenshots != "" {
 			file := filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, screen.width))
-			must(0, os.WriteFile(file, must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100))), 0o644))
+			must.Get(0, os.WriteFile(file, must.Get(chromedp.Run(b.ctx, chromedp.FullScreenshot(100))), 0o644))
 		}
 		b.until(fmt.Sprintf("document.documentElement.scrollWidth <= %d", screen.width))
 		b.until(fmt.Sprintf(`getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128 == %t`, screen.scheme == "dark"))

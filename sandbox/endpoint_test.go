@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/sandbox/bank"
 	"github.com/procura/procura/sandbox/world"
 )
@@ -70,7 +71,7 @@ func TestAssistantAsksForAnEMandate(t *testing.T) {
 	a := s.connect()
 	var asked invitation
 	result := a.call("request_mandate", asking("Bills").with("emandate", true), false, "/wallet/")
-	must(0, json.Unmarshal(must(json.Marshal(result.StructuredContent)), &asked))
+	must.Get(0, json.Unmarshal(must.Get(json.Marshal(result.StructuredContent)), &asked))
 	s.get(asked.WalletLink).expect(200, "Limits: 150.00 EUR per operation, 300.00 EUR in total.")
 	s.post(asked.WalletLink+"/approve", nil).expect(200, "Approved")
 	a.call("transfer", transfer(bank.Lumen, 84_30), false, "")
@@ -87,12 +88,12 @@ func TestSecretOutlivesConnection(t *testing.T) {
 	later.call("transfer", transfer(bank.Lumen, 1_00), false, "249900")
 
 	// A client with no session at all.
-	request := must(http.NewRequest(http.MethodPost, s.server.URL+"/mcp", strings.NewReader(
+	request := must.Get(http.NewRequest(http.MethodPost, s.server.URL+"/mcp", strings.NewReader(
 		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_balance","arguments":{"agent_secret":"`+asked.Secret+`"}}}`)))
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	response := must(s.server.Client().Do(request)) //nolint:bodyclose // The next line does.
+	response := must.Get(s.server.Client().Do(request)) //nolint:bodyclose // The next line does.
 	defer response.Body.Close()
-	if body := string(must(io.ReadAll(response.Body))); !strings.Contains(body, "249900") {
+	if body := string(must.Get(io.ReadAll(response.Body))); !strings.Contains(body, "249900") {
 		t.Errorf("got %s", body)
 	}
 }
@@ -120,7 +121,7 @@ func TestCodeOnlyWatches(t *testing.T) {
 	eventually(t, "the audit record shows", func() bool { return strings.Contains(s.get(asked.WatchLink).body, "settlement") })
 	shown := s.get(asked.WatchLink).body + s.get("/api/demo/"+asked.Code).body
 	g := s.guests.find(watching, asked.Code)
-	secrets := append(g.keys[watching+1:], strings.FieldsFunc(must(g.visit.Agent()).Chain().Root.Presentation, func(r rune) bool { return r == '.' || r == '~' })...)
+	secrets := append(g.keys[watching+1:], strings.FieldsFunc(must.Get(g.visit.Agent()).Chain().Root.Presentation, func(r rune) bool { return r == '.' || r == '~' })...)
 	for _, secret := range secrets {
 		if secret != "" && strings.Contains(shown, secret) {
 			t.Errorf("a watcher sees %q", secret)
@@ -145,11 +146,11 @@ func TestVisitorsAreIsolated(t *testing.T) {
 
 func TestBrowserAtTheEndpointLearnsToConnect(t *testing.T) {
 	s := newSite(t, Options{})
-	request := must(http.NewRequest(http.MethodGet, s.server.URL+"/mcp", nil))
+	request := must.Get(http.NewRequest(http.MethodGet, s.server.URL+"/mcp", nil))
 	request.Header.Set("Accept", "text/html,*/*")
-	response := must(s.server.Client().Do(request)) //nolint:bodyclose // The next line does.
+	response := must.Get(s.server.Client().Do(request)) //nolint:bodyclose // The next line does.
 	defer response.Body.Close()
-	if body := string(must(io.ReadAll(response.Body))); !strings.Contains(body, "claude mcp add") {
+	if body := string(must.Get(io.ReadAll(response.Body))); !strings.Contains(body, "claude mcp add") {
 		t.Errorf("got %s", body)
 	}
 }

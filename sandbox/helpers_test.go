@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/sandbox/bank"
 	"github.com/procura/procura/sandbox/world"
 )
@@ -31,19 +32,12 @@ type site struct {
 	from string
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newSite(t testing.TB, options Options) *site {
 	s := &site{t: t, tmp: t.TempDir()}
 	t.Setenv("TMPDIR", s.tmp)
 	start := time.Now()
 	options.now = func() time.Time { return start.Add(time.Duration(s.skipped.Load())) }
-	s.Sandbox = must(New(t.Context(), options))
+	s.Sandbox = must.Get(New(t.Context(), options))
 	s.server = httptest.NewServer(s.Sandbox)
 	t.Cleanup(func() {
 		s.server.Close()
@@ -54,7 +48,7 @@ func newSite(t testing.TB, options Options) *site {
 	return s
 }
 
-func (s *site) folders() []string { return must(filepath.Glob(filepath.Join(s.tmp, "procura-*"))) }
+func (s *site) folders() []string { return must.Get(filepath.Glob(filepath.Join(s.tmp, "procura-*"))) }
 
 func (s *site) skip(d time.Duration) {
 	s.skipped.Add(int64(d))
@@ -70,16 +64,16 @@ type reply struct {
 }
 
 func (s *site) open(method, path string, form url.Values) *http.Response {
-	request := must(http.NewRequest(method, s.server.URL+strings.TrimPrefix(path, s.server.URL), strings.NewReader(form.Encode())))
+	request := must.Get(http.NewRequest(method, s.server.URL+strings.TrimPrefix(path, s.server.URL), strings.NewReader(form.Encode())))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("X-Forwarded-For", s.from)
-	return must(s.server.Client().Do(request))
+	return must.Get(s.server.Client().Do(request))
 }
 
 func (s *site) do(method, path string, form url.Values) reply {
 	response := s.open(method, path, form)
 	defer response.Body.Close()
-	return reply{s.t, response.StatusCode, response.Request.URL.Path, string(must(io.ReadAll(response.Body))), response.Header}
+	return reply{s.t, response.StatusCode, response.Request.URL.Path, string(must.Get(io.ReadAll(response.Body))), response.Header}
 }
 
 func (s *site) get(path string) reply                   { return s.do(http.MethodGet, path, nil) }
@@ -116,7 +110,7 @@ func (s *site) approved() reply {
 
 func (s *site) view(code string) (view world.View) {
 	s.t.Helper()
-	must(0, json.Unmarshal([]byte(s.get("/api/demo/"+code).expect(200).body), &view))
+	must.Get(0, json.Unmarshal([]byte(s.get("/api/demo/"+code).expect(200).body), &view))
 	return view
 }
 
@@ -160,14 +154,14 @@ type arguments map[string]any
 
 func (s *site) connect() assistant {
 	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil)
-	session := must(client.Connect(s.t.Context(), &mcp.StreamableClientTransport{Endpoint: s.server.URL + "/mcp"}, nil))
+	session := must.Get(client.Connect(s.t.Context(), &mcp.StreamableClientTransport{Endpoint: s.server.URL + "/mcp"}, nil))
 	s.t.Cleanup(func() { session.Close() })
 	return assistant{s.t, session}
 }
 
 func (a assistant) call(tool string, in arguments, fails bool, text string) *mcp.CallToolResult {
 	a.t.Helper()
-	result := must(a.session.CallTool(a.t.Context(), &mcp.CallToolParams{Name: tool, Arguments: in}))
+	result := must.Get(a.session.CallTool(a.t.Context(), &mcp.CallToolParams{Name: tool, Arguments: in}))
 	if got := result.Content[0].(*mcp.TextContent).Text; result.IsError != fails || !strings.Contains(got, text) {
 		a.t.Fatalf("%s: got %q (error: %t), want %q (error: %t)", tool, got, result.IsError, text, fails)
 	}
@@ -181,7 +175,7 @@ func asking(purpose string) arguments {
 func (a assistant) request(purpose string) (out invitation) {
 	a.t.Helper()
 	result := a.call("request_mandate", asking(purpose), false, "/wallet/")
-	must(0, json.Unmarshal(must(json.Marshal(result.StructuredContent)), &out))
+	must.Get(0, json.Unmarshal(must.Get(json.Marshal(result.StructuredContent)), &out))
 	return out
 }
 

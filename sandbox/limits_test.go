@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/sandbox/world"
 )
 
@@ -59,7 +60,7 @@ func TestCallsAreBounded(t *testing.T) {
 	page := s.approved()
 	visit := s.guests.find(watching, page.code()).visit
 	for range world.MaxCalls {
-		must(visit.Do(t.Context(), world.Blocking()))
+		must.Get(visit.Do(t.Context(), world.Blocking()))
 	}
 	if _, err := visit.Do(t.Context(), world.Reading("")); !errors.Is(err, world.ErrTooManyCalls) {
 		t.Fatalf("got %v", err)

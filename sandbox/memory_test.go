@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/agent"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/sandbox/bank"
 	"github.com/procura/procura/sandbox/world"
 )
@@ -65,7 +66,7 @@ func (s *site) fill() string {
 		return ""
 	}
 	visit := s.guests.find(watching, page.code()).visit
-	holder, long := must(visit.Agent()), must(agent.Request{Counterparties: []string{bank.Lumen}}.For(visit.Key.Public()))
+	holder, long := must.Get(visit.Agent()), must.Get(agent.Request{Counterparties: []string{bank.Lumen}}.For(visit.Key.Public()))
 	for i := range 900 {
 		long.Counterparties = append(long.Counterparties, fmt.Sprintf("n%d.shops.example", i))
 	}
@@ -74,9 +75,9 @@ func (s *site) fill() string {
 		order.Path += "?" + strings.Repeat("a", 200)
 		order.Body = append(order.Body, strings.Repeat(" ", 800)...)
 		if newChains {
-			order.By = must(agent.New(visit.Key, must(holder.Delegate(long))))
+			order.By = must.Get(agent.New(visit.Key, must.Get(holder.Delegate(long))))
 		}
-		signed, answer := must(visit.Sign(order)), httptest.NewRecorder()
+		signed, answer := must.Get(visit.Sign(order)), httptest.NewRecorder()
 		request := httptest.NewRequest(signed.Method, signed.Target, strings.NewReader(string(signed.Body)))
 		request.Header = signed.Header
 		if s.ServeHTTP(answer, request); answer.Code != http.StatusCreated && !newChains {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/procura/procura/agent"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/keys"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/sandbox/bank"
@@ -100,19 +101,19 @@ func TestCallFromOutside(t *testing.T) {
 	s := newSite(t, Options{})
 	page := s.approved()
 	file := filepath.Join(t.TempDir(), "agent.pem")
-	must(0, os.WriteFile(file, []byte(s.get(page.path+"/agent.pem").expect(200).body), 0o600))
-	key := must(keys.Load(file))
-	holder := must(agent.New(key, must(mandate.ParseChain([]byte(s.get(page.path+"/chain.json").body)))))
+	must.Get(0, os.WriteFile(file, []byte(s.get(page.path+"/agent.pem").expect(200).body), 0o600))
+	key := must.Get(keys.Load(file))
+	holder := must.Get(agent.New(key, must.Get(mandate.ParseChain([]byte(s.get(page.path+"/chain.json").body)))))
 	target := bank.Accounts + s.guests.find(watching, page.code()).visit.Account + "/payments"
 	page.expect(200, "procura call "+s.server.URL+target)
 
 	order := world.Payment{Payee: bank.Lumen, Cents: 12_50}.Order()
 	client := (&agent.Transport{Agent: holder, Audience: world.Audience, Origin: s.server.URL}).Client()
-	request := must(http.NewRequestWithContext(agent.WithCall(t.Context(), order.Call), http.MethodPost, s.server.URL+target, strings.NewReader(string(order.Body))))
+	request := must.Get(http.NewRequestWithContext(agent.WithCall(t.Context(), order.Call), http.MethodPost, s.server.URL+target, strings.NewReader(string(order.Body))))
 	request.Header.Set("Content-Type", "application/json")
-	response := must(client.Do(request)) //nolint:bodyclose // The next line does.
+	response := must.Get(client.Do(request)) //nolint:bodyclose // The next line does.
 	defer response.Body.Close()
-	if body := must(io.ReadAll(response.Body)); response.StatusCode != http.StatusCreated {
+	if body := must.Get(io.ReadAll(response.Body)); response.StatusCode != http.StatusCreated {
 		t.Fatalf("got %d %s", response.StatusCode, body)
 	}
 
@@ -140,7 +141,7 @@ func TestAnotherVisitorsAccountIsOutOfReach(t *testing.T) {
 	one, other := s.guests.find(watching, s.approved().code()).visit, s.guests.find(watching, s.approved().code()).visit
 	for _, order := range []world.Order{world.Reading(""), world.Payment{Payee: bank.Lumen, Cents: 1}.Order()} {
 		order.Account = other.Account
-		if call := must(one.Do(t.Context(), order)); call.Code != mandate.AccountNotOwned {
+		if call := must.Get(one.Do(t.Context(), order)); call.Code != mandate.AccountNotOwned {
 			t.Errorf("%s: got %s %s", call.Title, call.Verdict, call.Code)
 		}
 	}

@@ -11,18 +11,19 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 )
 
 func TestBinary(t *testing.T) {
-	binary, dir := must(process.Procura()), t.TempDir()
+	binary, dir := must.Get(process.Procura()), t.TempDir()
 	cmd := exec.Command(binary, "sandbox", "--public", "--listen", "127.0.0.1:0")
 	cmd.Env = append(os.Environ(), "TMPDIR="+dir)
-	server := must(process.Start(cmd))
+	server := must.Get(process.Start(cmd))
 	defer server.Kill()
 	read := func(response *http.Response, err error) (url string, body []byte) {
-		defer must(response, err).Body.Close()
-		return response.Request.URL.String(), must(io.ReadAll(response.Body))
+		defer must.Get(response, err).Body.Close()
+		return response.Request.URL.String(), must.Get(io.ReadAll(response.Body))
 	}
 	playground, _ := read(http.PostForm(server.URL+"/play", household()))
 	_, page := read(http.PostForm(playground+"/approve", nil))
@@ -30,7 +31,7 @@ func TestBinary(t *testing.T) {
 	// The commands in the playground and on the home page work as they stand.
 	for _, name := range []string{"agent.pem", "chain.json", "iban.txt"} {
 		_, file := read(http.Get(playground + "/" + name))
-		must(0, os.WriteFile(filepath.Join(dir, name), file, 0o600))
+		must.Get(0, os.WriteFile(filepath.Join(dir, name), file, 0o600))
 	}
 	_, home := read(http.Get(server.URL))
 	for i, offer := range [][]byte{page, home} {
@@ -42,7 +43,7 @@ func TestBinary(t *testing.T) {
 	}
 
 	// On SIGTERM a live page is ended rather than cut off, and no audit folder stays.
-	live := must(http.Get(server.URL + string(watchLink.Find(page)))) //nolint:bodyclose // The next line does.
+	live := must.Get(http.Get(server.URL + string(watchLink.Find(page)))) //nolint:bodyclose // The next line does.
 	defer live.Body.Close()
 	if err := server.Stop(); err != nil {
 		t.Errorf("%v: %s", err, server.Output())
@@ -50,7 +51,7 @@ func TestBinary(t *testing.T) {
 	if _, err := io.ReadAll(live.Body); err != nil {
 		t.Errorf("the live page: %v", err)
 	}
-	if left := must(filepath.Glob(filepath.Join(dir, "procura-*"))); len(left) > 0 {
+	if left := must.Get(filepath.Glob(filepath.Join(dir, "procura-*"))); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/statuslist"
 )
 
@@ -17,7 +18,7 @@ func BenchmarkCheck(b *testing.B) {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			s := newScene(b)
 			token := s.token(statuslist.Valid)
-			token.List = must(statuslist.New(2, size))
+			token.List = must.Get(statuslist.New(2, size))
 			s.serve(token)
 			expect(b, s.check(time.Minute), nil)
 			ctx := b.Context()
@@ -37,10 +38,10 @@ func BenchmarkRevoke(b *testing.B) {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			ctx, options := b.Context(), publisherOptions(b)
 			options.Size = size
-			publisher := must(statuslist.NewPublisher(options))
+			publisher := must.Get(statuslist.NewPublisher(options))
 			refs := make([]statuslist.Ref, b.N)
 			for i := range refs {
-				refs[i] = must(publisher.Allocate(ctx))
+				refs[i] = must.Get(publisher.Allocate(ctx))
 			}
 			b.ResetTimer()
 			for _, ref := range refs {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/internal/jws"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/statuslist"
 )
 
@@ -57,7 +58,7 @@ func (s *scene) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	pause(r.Context(), latency)
 	w.Header().Set("Location", listURI+"/moved")
 	w.WriteHeader(code)
-	must(io.WriteString(w, body))
+	must.Get(io.WriteString(w, body))
 }
 
 func (s *scene) answer(code int, body string) {
@@ -68,12 +69,12 @@ func (s *scene) answer(code int, body string) {
 
 // token has status at index 3.
 func (s *scene) token(status statuslist.Status) statuslist.Token {
-	list := must(statuslist.New(2, 16))
+	list := must.Get(statuslist.New(2, 16))
 	expect(s.t, list.Set(3, status), nil)
 	return statuslist.Token{URI: listURI, IssuedAt: time.Now(), Expires: time.Now().Add(time.Hour), List: list}
 }
 
-func (s *scene) serve(token statuslist.Token) { s.answer(http.StatusOK, must(token.Sign(s.key))) }
+func (s *scene) serve(token statuslist.Token) { s.answer(http.StatusOK, must.Get(token.Sign(s.key))) }
 
 func (s *scene) check(maxAge time.Duration) error {
 	return s.client.Check(context.Background(), s.authority, statuslist.Ref{URI: listURI, Index: 3}, maxAge)
@@ -134,7 +135,7 @@ func TestAnswers(t *testing.T) {
 					s.key = newKey()
 				}
 				header := jws.Header{Type: cmp.Or(c.typ, "statuslist+jwt")}
-				token := must(jws.Sign(s.key, header, []byte(strings.Replace(valid, c.old, c.new, 1))))
+				token := must.Get(jws.Sign(s.key, header, []byte(strings.Replace(valid, c.old, c.new, 1))))
 				s.answer(cmp.Or(c.code, http.StatusOK), fmt.Sprintf(cmp.Or(c.wrap, "%s"), token))
 				err := s.check(time.Minute)
 				expect(t, err, c.want)
@@ -355,7 +356,7 @@ func TestCacheDropsTheLeastRecentlyUsedList(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *scene) {
 		s.client = newClient(t, s, statuslist.ClientOptions{CacheBytes: 250_000})
 		token := s.token(statuslist.Valid)
-		token.List = must(statuslist.New(8, 100_000))
+		token.List = must.Get(statuslist.New(8, 100_000))
 		for _, step := range []struct {
 			list     string
 			requests int64

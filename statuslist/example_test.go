@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/statuslist"
 	"github.com/procura/procura/store/embedded"
 	"github.com/procura/procura/verifier/trust"
@@ -17,14 +18,14 @@ func ExamplePublisher() {
 	ctx, key, mux := context.Background(), newKey(), http.NewServeMux()
 	server := httptest.NewTLSServer(mux)
 	defer server.Close()
-	state := must(embedded.InMemory(embedded.Options{}))
+	state := must.Get(embedded.InMemory(embedded.Options{}))
 	defer state.Close()
 
-	publisher := must(statuslist.NewPublisher(statuslist.PublisherOptions{Store: state, BaseURL: server.URL + "/status", Key: key}))
+	publisher := must.Get(statuslist.NewPublisher(statuslist.PublisherOptions{Store: state, BaseURL: server.URL + "/status", Key: key}))
 	mux.Handle("/status/", publisher)
-	ref := must(publisher.Allocate(ctx)) // goes into the mandate's status claim
+	ref := must.Get(publisher.Allocate(ctx)) // goes into the mandate's status claim
 
-	publishers := must(trust.NewPublishers(
+	publishers := must.Get(trust.NewPublishers(
 		[]trust.StatusSource{{Origin: server.URL, Key: key.Public()}},
 		trust.Options{Client: server.Client()},
 	))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jws"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testvectors"
 	"github.com/procura/procura/statuslist"
 )
@@ -23,7 +24,7 @@ import (
 func deflate(data []byte) string {
 	var out bytes.Buffer
 	w := zlib.NewWriter(&out)
-	must(w.Write(data))
+	must.Get(w.Write(data))
 	w.Close()
 	return b64.Encode(out.Bytes())
 }
@@ -52,7 +53,7 @@ func TestDraftExamples(t *testing.T) {
 	statuses := map[string]map[int64]statuslist.Status{}
 	for _, v := range file.Lists {
 		statuses[v.ID] = v.Statuses
-		decoded, built := must(statuslist.Decode(v.Bits, v.Lst)), must(statuslist.New(v.Bits, v.Size))
+		decoded, built := must.Get(statuslist.Decode(v.Bits, v.Lst)), must.Get(statuslist.New(v.Bits, v.Size))
 		if decoded.Size() != v.Size {
 			t.Fatalf("%s has %d entries, want %d", v.ID, decoded.Size(), v.Size)
 		}
@@ -62,7 +63,7 @@ func TestDraftExamples(t *testing.T) {
 			expect(t, built.Set(index, status), nil)
 		}
 		for index := range v.Size {
-			if got := must(decoded.Get(index)); got != want[index] {
+			if got := must.Get(decoded.Get(index)); got != want[index] {
 				t.Fatalf("%s[%d] is %v, want %v", v.ID, index, got, want[index])
 			}
 		}
@@ -71,9 +72,9 @@ func TestDraftExamples(t *testing.T) {
 		}
 	}
 	v := file.Tokens[0]
-	serve := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { must(io.WriteString(w, v.Token)) })
+	serve := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { must.Get(io.WriteString(w, v.Token)) })
 	client := newClient(t, serve, statuslist.ClientOptions{Now: func() time.Time { return time.Unix(v.Now, 0) }})
-	authority := &keyAuthority{"https://example.com", must(jws.ParseJWK(v.IssuerJWK)).(*ecdsa.PublicKey)}
+	authority := &keyAuthority{"https://example.com", must.Get(jws.ParseJWK(v.IssuerJWK)).(*ecdsa.PublicKey)}
 	for index := range int64(16) {
 		var want error
 		if statuses[v.List][index] != statuslist.Valid {
@@ -86,16 +87,16 @@ func TestDraftExamples(t *testing.T) {
 func TestListAgreesWithASlice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, bits := range []int{1, 2, 4, 8} {
-		list := must(statuslist.New(bits, 1+random.Int64N(200)))
+		list := must.Get(statuslist.New(bits, 1+random.Int64N(200)))
 		model := make([]statuslist.Status, list.Size())
 		for range 1000 {
 			index, status := random.Int64N(list.Size()), statuslist.Status(random.IntN(1<<bits))
 			model[index] = status
 			expect(t, list.Set(index, status), nil)
 		}
-		list = must(statuslist.Decode(bits, list.Encode()))
+		list = must.Get(statuslist.Decode(bits, list.Encode()))
 		for index, want := range model {
-			if got := must(list.Get(int64(index))); got != want {
+			if got := must.Get(list.Get(int64(index))); got != want {
 				t.Fatalf("%d bits: entry %d is %v, want %v", bits, index, got, want)
 			}
 		}
@@ -103,7 +104,7 @@ func TestListAgreesWithASlice(t *testing.T) {
 }
 
 func TestListBounds(t *testing.T) {
-	list := must(statuslist.New(2, 8))
+	list := must.Get(statuslist.New(2, 8))
 	for _, index := range []int64{-1, 8, 1 << 62, -1 << 63} {
 		if _, err := list.Get(index); err == nil || list.Set(index, 1) == nil {
 			t.Errorf("index %d was accepted", index)
@@ -117,7 +118,7 @@ func TestListBounds(t *testing.T) {
 			t.Errorf("New%v succeeded", shape)
 		}
 	}
-	must(statuslist.Decode(1, deflate(make([]byte, statuslist.MaxListBytes))))
+	must.Get(statuslist.Decode(1, deflate(make([]byte, statuslist.MaxListBytes))))
 	whole := deflate([]byte{1, 2, 3})
 	for _, lst := range []string{"", "!", "AAAA", deflate(nil), whole[:len(whole)-4], deflate(make([]byte, statuslist.MaxListBytes+1))} {
 		if _, err := statuslist.Decode(1, lst); err == nil {
@@ -145,8 +146,8 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		again := must(statuslist.Decode(bits, list.Encode()))
-		if again.Size() != list.Size() || must(again.Get(list.Size()-1)) != must(list.Get(list.Size()-1)) {
+		again := must.Get(statuslist.Decode(bits, list.Encode()))
+		if again.Size() != list.Size() || must.Get(again.Get(list.Size()-1)) != must.Get(list.Get(list.Size()-1)) {
 			t.Error("the list changed when encoded again")
 		}
 	})

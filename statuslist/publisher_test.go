@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/statuslist"
 	"github.com/procura/procura/store"
 	"github.com/procura/procura/store/embedded"
@@ -25,7 +26,7 @@ import (
 )
 
 func newStore(t testing.TB) store.Store {
-	s := must(embedded.InMemory(embedded.Options{}))
+	s := must.Get(embedded.InMemory(embedded.Options{}))
 	t.Cleanup(func() { s.Close() })
 	return s
 }
@@ -52,9 +53,9 @@ func TestChangesShowAtOnceAtAnotherInstance(t *testing.T) {
 	// Every token has the same iat, so only the revision can order them.
 	now := time.Now()
 	options.Now = func() time.Time { return now }
-	writer, server := must(statuslist.NewPublisher(options)), must(statuslist.NewPublisher(options))
+	writer, server := must.Get(statuslist.NewPublisher(options)), must.Get(statuslist.NewPublisher(options))
 	client, authority := newClient(t, server, statuslist.ClientOptions{}), authorityOf(options)
-	ref, neighbour := must(writer.Allocate(ctx)), must(writer.Allocate(ctx))
+	ref, neighbour := must.Get(writer.Allocate(ctx)), must.Get(writer.Allocate(ctx))
 	expect(t, client.Check(ctx, authority, ref, 0), nil)
 
 	for _, step := range []struct {
@@ -73,7 +74,7 @@ func TestChangesShowAtOnceAtAnotherInstance(t *testing.T) {
 		{writer.Reinstate, statuslist.ErrFinal, statuslist.Revoked},
 	} {
 		expect(t, step.change(ctx, ref), step.err)
-		if got := must(server.Status(ctx, ref)); got != step.status {
+		if got := must.Get(server.Status(ctx, ref)); got != step.status {
 			t.Fatalf("the entry is %v, want %v", got, step.status)
 		}
 		var want error
@@ -92,10 +93,10 @@ func TestRacingAllocationsAreUniqueAndFillEachList(t *testing.T) {
 	refs := make(chan statuslist.Ref, size*lists)
 	var group sync.WaitGroup
 	for range workers {
-		publisher := must(statuslist.NewPublisher(options))
+		publisher := must.Get(statuslist.NewPublisher(options))
 		group.Go(func() {
 			for range size * lists / workers {
-				refs <- must(publisher.Allocate(t.Context()))
+				refs <- must.Get(publisher.Allocate(t.Context()))
 			}
 		})
 	}
@@ -117,10 +118,10 @@ func TestRacingAllocationsAreUniqueAndFillEachList(t *testing.T) {
 }
 
 func TestIndexesAreSpreadOverTheList(t *testing.T) {
-	publisher := must(statuslist.NewPublisher(publisherOptions(t)))
+	publisher := must.Get(statuslist.NewPublisher(publisherOptions(t)))
 	var indexes []int64
 	for range 64 {
-		indexes = append(indexes, must(publisher.Allocate(t.Context())).Index)
+		indexes = append(indexes, must.Get(publisher.Allocate(t.Context())).Index)
 	}
 	if slices.IsSorted(indexes) || slices.Max(indexes)-slices.Min(indexes) < 8192 {
 		t.Errorf("indexes are not random: %v", indexes)
@@ -130,11 +131,11 @@ func TestIndexesAreSpreadOverTheList(t *testing.T) {
 func TestRacingChangesInOneChunkAreAllKept(t *testing.T) {
 	ctx, options := t.Context(), publisherOptions(t)
 	options.Size = 32
-	publisher := must(statuslist.NewPublisher(options))
+	publisher := must.Get(statuslist.NewPublisher(options))
 	var refs []statuslist.Ref
 	var group sync.WaitGroup
 	for range options.Size {
-		ref := must(publisher.Allocate(ctx))
+		ref := must.Get(publisher.Allocate(ctx))
 		refs = append(refs, ref)
 		client := newClient(t, publisher, statuslist.ClientOptions{})
 		group.Go(func() { _ = publisher.Suspend(ctx, ref); _ = publisher.Reinstate(ctx, ref) })
@@ -149,15 +150,15 @@ func TestRacingChangesInOneChunkAreAllKept(t *testing.T) {
 	}
 	group.Wait()
 	for _, ref := range refs {
-		if status := must(publisher.Status(ctx, ref)); status != statuslist.Revoked {
+		if status := must.Get(publisher.Status(ctx, ref)); status != statuslist.Revoked {
 			t.Errorf("a revoked entry is %v", status)
 		}
 	}
 }
 
 func TestUnknownEntries(t *testing.T) {
-	publisher := must(statuslist.NewPublisher(publisherOptions(t)))
-	ref := must(publisher.Allocate(t.Context()))
+	publisher := must.Get(statuslist.NewPublisher(publisherOptions(t)))
+	ref := must.Get(publisher.Allocate(t.Context()))
 	for _, unknown := range []statuslist.Ref{
 		{},
 		{URI: ref.URI, Index: ref.Index ^ 1},
@@ -181,11 +182,11 @@ func TestBrokenAuditDelaysOnlyReinstating(t *testing.T) {
 		}
 		return broken
 	}
-	publisher := must(statuslist.NewPublisher(options))
-	ref := must(publisher.Allocate(ctx))
+	publisher := must.Get(statuslist.NewPublisher(options))
+	ref := must.Get(publisher.Allocate(ctx))
 	expect(t, publisher.Suspend(ctx, ref), statuslist.ErrNotAudited)
 	expect(t, publisher.Reinstate(ctx, ref), statuslist.ErrNotAudited)
-	if status := must(publisher.Status(ctx, ref)); status != statuslist.Suspended {
+	if status := must.Get(publisher.Status(ctx, ref)); status != statuslist.Suspended {
 		t.Fatalf("the entry is %v", status)
 	}
 	expect(t, publisher.Revoke(ctx, ref), statuslist.ErrNotAudited)
@@ -202,8 +203,8 @@ func TestWriteInDoubtIsNeitherAcknowledgedNorPublished(t *testing.T) {
 		ctx, options := t.Context(), publisherOptions(t)
 		s := &storetest.Faulty{Store: options.Store}
 		options.Store = s
-		publisher := must(statuslist.NewPublisher(options))
-		ref := must(publisher.Allocate(ctx))
+		publisher := must.Get(statuslist.NewPublisher(options))
+		ref := must.Get(publisher.Allocate(ctx))
 		s.FailWhen(func(store.Tx) storetest.Fault { return fault })
 		_, err := publisher.Allocate(ctx)
 		expect(t, err, storetest.ErrInjected)
@@ -221,24 +222,24 @@ func TestWriteInDoubtIsNeitherAcknowledgedNorPublished(t *testing.T) {
 
 func TestRevocationOutlivesTheProcess(t *testing.T) {
 	ctx, dir, options := t.Context(), t.TempDir(), publisherOptions(t)
-	options.Store = must(embedded.Open(dir, embedded.Options{}))
-	publisher := must(statuslist.NewPublisher(options))
-	ref := must(publisher.Allocate(ctx))
+	options.Store = must.Get(embedded.Open(dir, embedded.Options{}))
+	publisher := must.Get(statuslist.NewPublisher(options))
+	ref := must.Get(publisher.Allocate(ctx))
 	expect(t, publisher.Revoke(ctx, ref), nil)
 	expect(t, options.Store.Close(), nil)
 
-	options.Store = must(embedded.Open(dir, embedded.Options{}))
+	options.Store = must.Get(embedded.Open(dir, embedded.Options{}))
 	defer options.Store.Close()
-	client := newClient(t, must(statuslist.NewPublisher(options)), statuslist.ClientOptions{})
+	client := newClient(t, must.Get(statuslist.NewPublisher(options)), statuslist.ClientOptions{})
 	expect(t, client.Check(ctx, authorityOf(options), ref, 0), statuslist.ErrRevoked)
 }
 
 func TestWipedStoreNeverServesAnOldURI(t *testing.T) {
 	ctx, options := t.Context(), publisherOptions(t)
-	old := must(must(statuslist.NewPublisher(options)).Allocate(ctx))
+	old := must.Get(must.Get(statuslist.NewPublisher(options)).Allocate(ctx))
 	options.Store = newStore(t)
-	publisher := must(statuslist.NewPublisher(options))
-	if must(publisher.Allocate(ctx)).URI == old.URI {
+	publisher := must.Get(statuslist.NewPublisher(options))
+	if must.Get(publisher.Allocate(ctx)).URI == old.URI {
 		t.Fatal("the URI was used again")
 	}
 	expect(t, newClient(t, publisher, statuslist.ClientOptions{}).Check(ctx, authorityOf(options), old, 0), statuslist.ErrUnavailable)
@@ -246,10 +247,10 @@ func TestWipedStoreNeverServesAnOldURI(t *testing.T) {
 
 func TestNewBaseURLKeepsOldLists(t *testing.T) {
 	ctx, options := t.Context(), publisherOptions(t)
-	old := must(must(statuslist.NewPublisher(options)).Allocate(ctx))
+	old := must.Get(must.Get(statuslist.NewPublisher(options)).Allocate(ctx))
 	options.BaseURL = "https://new.example/status"
-	publisher := must(statuslist.NewPublisher(options))
-	if ref := must(publisher.Allocate(ctx)); !strings.HasPrefix(ref.URI, "https://new.example/status/") {
+	publisher := must.Get(statuslist.NewPublisher(options))
+	if ref := must.Get(publisher.Allocate(ctx)); !strings.HasPrefix(ref.URI, "https://new.example/status/") {
 		t.Errorf("a new entry is at %s", ref.URI)
 	}
 	expect(t, publisher.Revoke(ctx, old), nil)
@@ -266,10 +267,10 @@ func TestDamagedOrNewerListIsNotServed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			options := publisherOptions(t)
 			options.Size = 8
-			publisher := must(statuslist.NewPublisher(options))
-			ref := must(publisher.Allocate(t.Context()))
+			publisher := must.Get(statuslist.NewPublisher(options))
+			ref := must.Get(publisher.Allocate(t.Context()))
 			id := path.Base(ref.URI)
-			must(options.Store.Apply(t.Context(), store.Tx{Partition: store.PartitionOf(id), Writes: []store.Write{
+			must.Get(options.Store.Apply(t.Context(), store.Tx{Partition: store.PartitionOf(id), Writes: []store.Write{
 				store.Put("status/"+id+c.suffix, []byte(c.value), store.Never),
 			}}))
 			if err := publisher.Revoke(t.Context(), ref); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -295,8 +296,8 @@ func (k *countingKey) Sign(random io.Reader, digest []byte, options crypto.Signe
 func TestServing(t *testing.T) {
 	options, key, now := publisherOptions(t), &countingKey{Signer: newKey()}, time.Now()
 	options.Key, options.Now = key, func() time.Time { return now }
-	publisher := must(statuslist.NewPublisher(options))
-	ref := must(publisher.Allocate(t.Context()))
+	publisher := must.Get(statuslist.NewPublisher(options))
+	ref := must.Get(publisher.Allocate(t.Context()))
 	signaturesAfterCrowd := func(want int64) {
 		t.Helper()
 		var group sync.WaitGroup
@@ -323,7 +324,7 @@ func TestServing(t *testing.T) {
 			t.Errorf("got %d, want %d", response.Code, want)
 		}
 	}
-	must(publisher.Allocate(t.Context()))
+	must.Get(publisher.Allocate(t.Context()))
 	signaturesAfterCrowd(1)
 	expect(t, publisher.Revoke(t.Context(), ref), nil)
 	signaturesAfterCrowd(2)
@@ -338,7 +339,9 @@ func TestBadPublisherOptions(t *testing.T) {
 	good := publisherOptions(t)
 	for want, change := range map[string]func(*statuslist.PublisherOptions){
 		"a store": func(o *statuslist.PublisherOptions) { o.Store = nil },
-		"P-256":   func(o *statuslist.PublisherOptions) { o.Key = must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)) },
+		"P-256": func(o *statuslist.PublisherOptions) {
+			o.Key = must.Get(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
+		},
 		"https":   func(o *statuslist.PublisherOptions) { o.BaseURL = "http://status.example" },
 		"query":   func(o *statuslist.PublisherOptions) { o.BaseURL = origin + "?list=" },
 		"entries": func(o *statuslist.PublisherOptions) { o.Size = 1<<20 + 1 },

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/statuslist"
 	"github.com/procura/procura/store"
@@ -19,13 +20,13 @@ func TestLargestListOnSharedStores(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx := t.Context()
-			options := statuslist.PublisherOptions{Store: must(open(t)), BaseURL: origin, Key: newKey(), Size: 1 << 20}
+			options := statuslist.PublisherOptions{Store: must.Get(open(t)), BaseURL: origin, Key: newKey(), Size: 1 << 20}
 			defer options.Store.Close()
-			writer, server := must(statuslist.NewPublisher(options)), must(statuslist.NewPublisher(options))
+			writer, server := must.Get(statuslist.NewPublisher(options)), must.Get(statuslist.NewPublisher(options))
 			refs := make([]statuslist.Ref, 8)
 			var group sync.WaitGroup
 			for i := range refs {
-				group.Go(func() { refs[i] = must(writer.Allocate(ctx)) })
+				group.Go(func() { refs[i] = must.Get(writer.Allocate(ctx)) })
 			}
 			group.Wait()
 			client, authority := newClient(t, server, statuslist.ClientOptions{}), authorityOf(options)

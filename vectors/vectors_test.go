@@ -16,20 +16,14 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/procura/procura/internal/forge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testvectors"
 	"github.com/procura/procura/vectors"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // passes is stricter than the runner: a refusal with no expected depth must have none.
 func passes(t *testing.T, text []byte, count int) {
-	results := must(must(vectors.Parse(bytes.NewReader(text))).Run(t.Context()))
+	results := must.Get(must.Get(vectors.Parse(bytes.NewReader(text))).Run(t.Context()))
 	if len(results) != count {
 		t.Errorf("%d results, want %d", len(results), count)
 	}
@@ -45,7 +39,7 @@ func TestPlenipoVectors(t *testing.T) { passes(t, testvectors.Read(t, "plenipo/p
 func TestOurVectors(t *testing.T) {
 	for name, file := range map[string]*vectors.File{"core.json": vectors.Core(), "departures.json": vectors.Departures(), "extensions.json": vectors.Extensions()} {
 		t.Run(name, func(t *testing.T) {
-			committed, generated := jsontext.Value(must(os.ReadFile(name))), must(json.Marshal(file))
+			committed, generated := jsontext.Value(must.Get(os.ReadFile(name))), must.Get(json.Marshal(file))
 			passes(t, committed, len(file.Vectors))
 			if err := committed.Compact(); err != nil || !bytes.Equal(committed, generated) {
 				t.Errorf("%s is not what the generator writes; run go generate ./vectors", name)
@@ -58,7 +52,7 @@ func TestOurVectors(t *testing.T) {
 func TestNoTwoVectorsAreTheSame(t *testing.T) {
 	seen := map[string]string{}
 	for _, v := range slices.Concat(vectors.Core().Vectors, vectors.Departures().Vectors, vectors.Extensions().Vectors) {
-		input := string(v.Chain) + *v.Invocation + string(must(json.Marshal(v.Service)))
+		input := string(v.Chain) + *v.Invocation + string(must.Get(json.Marshal(v.Service)))
 		if other, repeated := seen[input]; repeated {
 			t.Errorf("%s is %s again", v.ID, other)
 		}
@@ -73,7 +67,7 @@ func sample() *vectors.File {
 	return file
 }
 
-func sampleText() string { return string(must(json.Marshal(sample(), jsontext.WithIndent(" ")))) }
+func sampleText() string { return string(must.Get(json.Marshal(sample(), jsontext.WithIndent(" ")))) }
 
 func TestWhatCountsAsPassing(t *testing.T) {
 	for want, passed := range map[vectors.Decision]bool{
@@ -86,7 +80,7 @@ func TestWhatCountsAsPassing(t *testing.T) {
 	} {
 		file := sample()
 		file.Vectors[0].Expect = want
-		if result := must(file.Run(t.Context()))[0]; result.Passed != passed {
+		if result := must.Get(file.Run(t.Context()))[0]; result.Passed != passed {
 			t.Errorf("expecting %s: %+v", want, result)
 		}
 	}
@@ -103,7 +97,7 @@ func TestRunFetchesNothing(t *testing.T) {
 	chain, invocation := d.Build()
 	file := sample()
 	file.Issuers[0].Name, file.Vectors[0].Chain, file.Vectors[0].Invocation = server.URL, chain, &invocation
-	if got := must(file.Run(t.Context()))[0].Got.String(); got != "DENY STATUS_UNAVAILABLE at 0" {
+	if got := must.Get(file.Run(t.Context()))[0].Got.String(); got != "DENY STATUS_UNAVAILABLE at 0" {
 		t.Error(got)
 	}
 }
@@ -139,8 +133,8 @@ func TestParseNamesTheFault(t *testing.T) {
 	twice, none := sample(), sample()
 	twice.Vectors, none.Vectors = append(twice.Vectors, twice.Vectors...), nil
 	for want, source := range map[string]io.Reader{
-		"same id":              bytes.NewReader(must(json.Marshal(twice))),
-		"at least one vector":  bytes.NewReader(must(json.Marshal(none))),
+		"same id":              bytes.NewReader(must.Get(json.Marshal(twice))),
+		"at least one vector":  bytes.NewReader(must.Get(json.Marshal(none))),
 		"larger than 16777216": strings.NewReader(strings.Repeat(" ", 16<<20+1)),
 	} {
 		if _, err := vectors.Parse(source); err == nil || !strings.Contains(err.Error(), want) {
@@ -151,8 +145,8 @@ func TestParseNamesTheFault(t *testing.T) {
 
 func TestFilesAsWindowsSavesThem(t *testing.T) {
 	text := []byte(strings.ReplaceAll(sampleText(), "\n", "\r\n"))
-	passes(t, must(unicode.UTF8BOM.NewEncoder().Bytes(text)), 1)
-	passes(t, must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(text)), 1)
+	passes(t, must.Get(unicode.UTF8BOM.NewEncoder().Bytes(text)), 1)
+	passes(t, must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(text)), 1)
 }
 
 func FuzzParse(f *testing.F) {
@@ -163,9 +157,9 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		written := must(json.Marshal(file))
+		written := must.Get(json.Marshal(file))
 		again, err := vectors.Parse(bytes.NewReader(written))
-		if err != nil || !bytes.Equal(must(json.Marshal(again)), written) {
+		if err != nil || !bytes.Equal(must.Get(json.Marshal(again)), written) {
 			t.Fatalf("written and read again: %v", err)
 		}
 	})

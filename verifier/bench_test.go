@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/store"
 	"github.com/procura/procura/store/embedded"
@@ -31,9 +32,9 @@ func BenchmarkVerify(b *testing.B) {
 
 func benchmarkVerify(b *testing.B, depth int, cached bool) {
 	w := newWorld(b)
-	memory := &idleStore{Store: must(embedded.InMemory(embedded.Options{}))}
+	memory := &idleStore{Store: must.Get(embedded.InMemory(embedded.Options{}))}
 	defer memory.Close()
-	l := must(ledger.Open(b.Context(), memory, ledger.Options{Create: true}))
+	l := must.Get(ledger.Open(b.Context(), memory, ledger.Options{Create: true}))
 	defer l.Close()
 	memory.idle.Store(true)
 	v := w.Verifier(func(c *verifier.Config) { c.Ledger = l })
@@ -50,7 +51,7 @@ func benchmarkVerify(b *testing.B, depth int, cached bool) {
 		}
 		requests[i] = verifier.Request{ChainHeader: header, Invocation: agent.Sign(bill), Audience: testworld.Audience, Call: bill}
 	}
-	must(v.Verify(b.Context(), requests[0]))
+	must.Get(v.Verify(b.Context(), requests[0]))
 	digest := sha256.Sum256(nil)
 	r, s, err := ecdsa.Sign(rand.Reader, agent.Key, digest[:])
 	if err != nil {
@@ -61,7 +62,7 @@ func benchmarkVerify(b *testing.B, depth int, cached bool) {
 	b.ResetTimer()
 	for _, request := range requests[1:] {
 		start := time.Now()
-		must(v.Verify(b.Context(), request))
+		must.Get(v.Verify(b.Context(), request))
 		decided := time.Now()
 		if !ecdsa.Verify(&agent.Key.PublicKey, digest[:], r, s) {
 			b.Fatal("the bare check failed")

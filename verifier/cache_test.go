@@ -13,6 +13,7 @@ import (
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/forge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/vectors"
 	"github.com/procura/procura/verifier"
@@ -28,13 +29,13 @@ func dry(request verifier.Request) verifier.Request {
 func TestCachedChainIsJudgedLikeAFreshOne(t *testing.T) {
 	w := newWorld(t)
 	file := vectors.Core()
-	config := verifier.Config{Issuers: must(file.Trust()), Ledger: w.Verifier().Ledger(), Now: w.Now}
+	config := verifier.Config{Issuers: must.Get(file.Trust()), Ledger: w.Verifier().Ledger(), Now: w.Now}
 	defer config.Issuers.Close()
 	const day = forge.Day
 	// One verifier sees every vector, many of which share a chain.
 	warm, hits := verifier.New(config), 0
 	for _, vector := range slices.Concat(file.Vectors, vectors.Departures().Vectors) {
-		request := dry(must(vector.Request()))
+		request := dry(must.Get(vector.Request()))
 		for _, shift := range []int64{0, 0, -1, 1, -3661, -2 * day, 30 * day, 400 * day} {
 			w.Set(time.Unix(vector.Service.Now, 0))
 			if decide(warm, request); !warm.Cached(request) {
@@ -59,7 +60,7 @@ func TestCachedChainEndsWithWhatItRestsOn(t *testing.T) {
 		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "PID"}, DNSNames: []string{"pid.example"}, KeyUsage: x509.KeyUsageDigitalSignature,
 		NotBefore: time.Unix(forge.Now-1, 0), NotAfter: time.Unix(end-1, 0),
 	}
-	certificate := must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))))
+	certificate := must.Get(x509.ParseCertificate(must.Get(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))))
 	anchored := trust.Source{Anchors: []*x509.Certificate{certificate}, WithoutStatus: true}
 
 	for _, c := range []struct {
@@ -90,7 +91,7 @@ func TestCachedChainEndsWithWhatItRestsOn(t *testing.T) {
 func TestOnlyAnAuthenticInvocationEntersTheCache(t *testing.T) {
 	w := newWorld(t)
 	agent, v := w.Approve(), w.Verifier()
-	must(v.Inspect(agent.Chain))
+	must.Get(v.Inspect(agent.Chain))
 	for want, request := range inauthentic(agent) {
 		if expect(t, v, request, want); v.Cached(request) {
 			t.Fatalf("%s put the chain in the cache", want)
@@ -123,7 +124,7 @@ func TestCachedChainDoesNotShareTheCallersBytes(t *testing.T) {
 	first := agent.Request(bill)
 	expect(t, v, first, allow)
 	clear(first.Chain)
-	principal := must(v.Verify(t.Context(), agent.Request(bill))).Grant().Principal()
+	principal := must.Get(v.Verify(t.Context(), agent.Request(bill))).Grant().Principal()
 	if name, _ := principal.Claim("given_name"); name != "Maria" {
 		t.Errorf("principal: %+v", principal)
 	}
@@ -136,7 +137,7 @@ func FuzzVerify(f *testing.F) {
 	f.Add(append([]byte(`{"note":1,`), genuine.Chain[1:]...), forge.HighS(genuine.Invocation))
 	f.Add([]byte(`{"root":{"transaction_data":"e30","presentation":"e30.e30.~"},"delegations":[]}`), "e30.e30.")
 	v := newWorld(f).Verifier(trusting(f, draftIssuer))
-	hash := func(chain []byte) string { return must(must(mandate.ParseChain(chain)).Hash()) }
+	hash := func(chain []byte) string { return must.Get(must.Get(mandate.ParseChain(chain)).Hash()) }
 	f.Fuzz(func(t *testing.T, chain []byte, invocation string) {
 		request := genuine
 		request.Chain, request.Invocation = chain, invocation

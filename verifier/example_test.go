@@ -7,6 +7,7 @@ import (
 	"log"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/sandbox/identity"
 	"github.com/procura/procura/store/embedded"
@@ -18,16 +19,16 @@ import (
 // A bank is asked three times for 120.00 EUR, under a total of 300.00.
 func Example() {
 	ctx := context.Background()
-	provider := must(identity.NewProvider(identity.ProviderConfig{WithoutStatus: true}))
+	provider := must.Get(identity.NewProvider(identity.ProviderConfig{WithoutStatus: true}))
 
 	// The bank sets up once. A real one keeps its ledger with embedded.Open.
-	issuers := must(trust.NewIssuers(
+	issuers := must.Get(trust.NewIssuers(
 		[]trust.Source{{Issuer: provider.Issuer(), Key: provider.PublicKey(), WithoutStatus: true}},
 		trust.Options{DefaultVCT: []string{verifier.PIDType}}))
 	defer issuers.Close()
-	memory := must(embedded.InMemory(embedded.Options{}))
+	memory := must.Get(embedded.InMemory(embedded.Options{}))
 	defer memory.Close()
-	spent := must(ledger.Open(ctx, memory, ledger.Options{Create: true}))
+	spent := must.Get(ledger.Open(ctx, memory, ledger.Options{Create: true}))
 	defer spent.Close()
 	bank := verifier.New(verifier.Config{Issuers: issuers, Ledger: spent})
 	defer bank.Close()
@@ -37,25 +38,25 @@ func Example() {
 	bills := mandate.Mandate{
 		Version:   mandate.Version,
 		ID:        rand.Text(),
-		Agent:     must(mandate.NewAgent(key.Public())),
+		Agent:     must.Get(mandate.NewAgent(key.Public())),
 		Actions:   []string{"payments.transfer"},
 		Limits:    &mandate.Limits{Currency: "EUR", Total: new(int64(300_00))},
 		NotBefore: time.Now().Unix(),
 		Expires:   time.Now().AddDate(0, 0, 7).Unix(),
 	}
-	wallet := must(provider.NewWallet(identity.Person{GivenName: "Maria"}))
-	chain := mandate.Chain{Root: must(wallet.Approve(bills))}
+	wallet := must.Get(provider.NewWallet(identity.Person{GivenName: "Maria"}))
+	chain := mandate.Chain{Root: must.Get(wallet.Approve(bills))}
 
 	amount := mandate.Amount{Value: 120_00, Currency: "EUR"}
 	for range 3 {
 		invocation := mandate.Invocation{
-			MandateID: bills.ID, ChainHash: must(chain.Hash()),
+			MandateID: bills.ID, ChainHash: must.Get(chain.Hash()),
 			Action: "payments.transfer", Counterparty: "water.example", Amount: &amount,
 			Audience: "https://bank.example", Nonce: rand.Text(), IssuedAt: time.Now().Unix(),
 		}
 		call, err := bank.Verify(ctx, verifier.Request{
-			Chain:      must(chain.JSON()),
-			Invocation: must(invocation.Sign(key)),
+			Chain:      must.Get(chain.JSON()),
+			Invocation: must.Get(invocation.Sign(key)),
 			Audience:   "https://bank.example",
 			// What the bank itself reads in the request that it would execute.
 			Call: mandate.Call{

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/forge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
@@ -30,7 +31,7 @@ func directorsAgent(w *testworld.World, terms ...testworld.Term) *testworld.Agen
 }
 
 func withArguments(agent *testworld.Agent, call mandate.Call, text string) verifier.Request {
-	arguments := must(binding.ReadTool([]byte(text)))
+	arguments := must.Get(binding.ReadTool([]byte(text)))
 	call.ArgsHash = arguments.Hash()
 	request := agent.Request(call)
 	request.Arguments = arguments
@@ -40,8 +41,8 @@ func withArguments(agent *testworld.Agent, call mandate.Call, text string) verif
 func TestGrantOfALegalPerson(t *testing.T) {
 	w := newWorld(t)
 	v, agent := w.Verifier(w.Extended), directorsAgent(w).DelegateSDJWT()
-	person := must(v.Inspect(w.Approve().Chain)).Principal()
-	grant := must(v.Verify(t.Context(), agent.Request(bill))).Grant()
+	person := must.Get(v.Inspect(w.Approve().Chain)).Principal()
+	grant := must.Get(v.Verify(t.Context(), agent.Request(bill))).Grant()
 	p, b := grant.Principal(), grant.RootBinding()
 	want := verifier.LegalPerson{
 		EUID: testworld.Company, Name: "Rossi Srl", Role: mandate.Role{Code: "director", Basis: mandate.LegalRepresentation},
@@ -66,13 +67,13 @@ func TestGrantOfALegalPerson(t *testing.T) {
 func TestCachedAttestationsAreJudgedOnEveryCall(t *testing.T) {
 	revoke := func(credential func(*identity.Wallet) identity.Credential) func(*testworld.World, *verifier.Verifier) {
 		return func(w *testworld.World, _ *verifier.Verifier) {
-			must(0, w.Provider.Revoke(credential(w.Wallet)))
+			must.Get(0, w.Provider.Revoke(credential(w.Wallet)))
 			w.Advance(testworld.StatusLapse)
 		}
 	}
 	ban := func(id func(*testworld.World, *verifier.Verifier) string) func(*testworld.World, *verifier.Verifier) {
 		return func(w *testworld.World, v *verifier.Verifier) {
-			must(0, v.Ledger().Revoke(t.Context(), ledger.Revocation{PrincipalID: id(w, v)}, ledger.Note{}))
+			must.Get(0, v.Ledger().Revoke(t.Context(), ledger.Revocation{PrincipalID: id(w, v)}, ledger.Note{}))
 		}
 	}
 	for name, c := range map[string]struct {
@@ -84,7 +85,7 @@ func TestCachedAttestationsAreJudgedOnEveryCall(t *testing.T) {
 		"PID revoked":    {revoke(func(w *identity.Wallet) identity.Credential { return w.PID }), "PID_REVOKED at 0"},
 		"company banned": {ban(func(*testworld.World, *verifier.Verifier) string { return testworld.Company }), "REVOKED at 0"},
 		"director banned": {ban(func(w *testworld.World, v *verifier.Verifier) string {
-			return must(v.Inspect(w.Approve().Chain)).Principal().ID
+			return must.Get(v.Inspect(w.Approve().Chain)).Principal().ID
 		}), "REVOKED at 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -105,7 +106,7 @@ func TestCachedAttestationsAreJudgedOnEveryCall(t *testing.T) {
 // draftExtensions trusts the attestations of forge's drafts.
 func draftExtensions(t *testing.T) func(*verifier.Config) {
 	issuers := func(name, vct string) *trust.Issuers {
-		return must(trust.NewIssuers([]trust.Source{{Issuer: name, Key: forge.Key(name).Public(), VCT: []string{vct}, WithoutStatus: true}}, trust.Options{}))
+		return must.Get(trust.NewIssuers([]trust.Source{{Issuer: name, Key: forge.Key(name).Public(), VCT: []string{vct}, WithoutStatus: true}}, trust.Options{}))
 	}
 	x := verifier.Extensions{
 		EMandate:    &verifier.EMandates{SCA: issuers(forge.Bank, forge.SCAType)},
@@ -140,10 +141,10 @@ func TestCachedAttestationsLapse(t *testing.T) {
 
 func TestAttestationListSignedByAnotherKey(t *testing.T) {
 	w := newWorld(t)
-	impostor := must(identity.NewProvider(identity.ProviderConfig{Issuer: w.Server.URL, Now: w.Now}))
-	must(0, impostor.IssueSCA(w.Wallet))
+	impostor := must.Get(identity.NewProvider(identity.ProviderConfig{Issuer: w.Server.URL, Now: w.Now}))
+	must.Get(0, impostor.IssueSCA(w.Wallet))
 	source := trust.Source{Issuer: impostor.Issuer(), Key: impostor.PublicKey(), VCT: []string{identity.SCAType}}
-	banks := must(trust.NewIssuers([]trust.Source{source}, trust.Options{Client: w.Server.Client(), Now: w.Now}))
+	banks := must.Get(trust.NewIssuers([]trust.Source{source}, trust.Options{Client: w.Server.Client(), Now: w.Now}))
 	defer banks.Close()
 	v := w.Verifier(func(c *verifier.Config) { c.Extensions.EMandate = &verifier.EMandates{SCA: banks} })
 	expect(t, v, w.ApproveEMandate(mandate.SCACredential).Request(bill), "ATTESTATION_REVOKED at 0")
@@ -153,7 +154,7 @@ func TestConstraintsSeeOnlyTheSignedArguments(t *testing.T) {
 	w := newWorld(t)
 	agent := w.Approve(testworld.Constrained(mandate.Constraints{Arguments: []mandate.ArgumentRule{{At: "/n", Max: []byte("5")}}}))
 	v, request := w.Verifier(w.Extended), withArguments(agent, bill, `{"n":9}`)
-	request.Arguments = must(binding.ReadTool([]byte(`{"n":1}`)))
+	request.Arguments = must.Get(binding.ReadTool([]byte(`{"n":1}`)))
 	expect(t, v, request, "ARGUMENT_NOT_PERMITTED at 0")
 	expect(t, v, withArguments(agent, bill, `{"n":1}`), allow)
 }
@@ -194,7 +195,7 @@ func TestWhatAChildAllowsItsParentAllows(t *testing.T) {
 		for range 12 {
 			w.Advance(time.Duration(r.IntN(10)) * time.Hour)
 			call, audience := testworld.Pay("water.example", r.Int64N(80)), audiences[r.IntN(8)/7]
-			arguments := must(binding.ReadTool(fmt.Appendf(nil, `{"n":%d,"path":%q}`, r.IntN(6), []string{"/a/b/c", "/a/b", "/a/x", "/ab"}[r.IntN(4)])))
+			arguments := must.Get(binding.ReadTool(fmt.Appendf(nil, `{"n":%d,"path":%q}`, r.IntN(6), []string{"/a/b/c", "/a/b", "/a/x", "/ab"}[r.IntN(4)])))
 			call.ArgsHash = arguments.Hash()
 			for depth := len(agents) - 1; depth >= 0; depth-- {
 				request := agents[depth].Request(call, func(inv *mandate.Invocation) { inv.Audience = audience })
@@ -233,8 +234,8 @@ func BenchmarkExtensions(b *testing.B) {
 		requests[i] = withArguments(agents[i%2], bill, `{"iban":"DE66999999990000000002"}`)
 		requests[i].Chain, requests[i].ChainHeader = nil, headers[i%2]
 	}
-	must(v.Verify(b.Context(), requests[0]))
-	must(v.Verify(b.Context(), requests[1]))
+	must.Get(v.Verify(b.Context(), requests[0]))
+	must.Get(v.Verify(b.Context(), requests[1]))
 
 	var times [2][]time.Duration
 	b.ResetTimer()
@@ -242,7 +243,7 @@ func BenchmarkExtensions(b *testing.B) {
 		// A server reads the header anew for each request.
 		request.ChainHeader = strings.Clone(request.ChainHeader)
 		start := time.Now()
-		must(v.Verify(b.Context(), request))
+		must.Get(v.Verify(b.Context(), request))
 		times[i%2] = append(times[i%2], time.Since(start))
 	}
 	median := func(d []time.Duration) float64 { return float64(slices.Sorted(slices.Values(d))[len(d)/2]) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/internal/forge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store"
@@ -22,13 +23,6 @@ import (
 const allow = "ALLOW"
 
 var bill = testworld.Pay("water.example", 42_50)
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // newWorld returns a world whose clock stands at the time of forge's drafts.
 func newWorld(t testing.TB) *testworld.World {
@@ -61,7 +55,7 @@ func expect(t *testing.T, v *verifier.Verifier, request verifier.Request, want s
 }
 
 func trusting(t testing.TB, sources ...trust.Source) func(*verifier.Config) {
-	issuers := must(trust.NewIssuers(sources, trust.Options{DefaultVCT: []string{verifier.PIDType}}))
+	issuers := must.Get(trust.NewIssuers(sources, trust.Options{DefaultVCT: []string{verifier.PIDType}}))
 	t.Cleanup(issuers.Close)
 	return func(c *verifier.Config) { c.Issuers = issuers }
 }
@@ -89,10 +83,10 @@ type books struct {
 
 func newBooks(t *testing.T, w *testworld.World) *books {
 	b := &books{
-		Store: must(embedded.InMemory(embedded.Options{Now: w.Now})),
-		log:   must(audit.Open(t.TempDir(), audit.Options{Signer: forge.Key("audit"), Now: w.Now})),
+		Store: must.Get(embedded.InMemory(embedded.Options{Now: w.Now})),
+		log:   must.Get(audit.Open(t.TempDir(), audit.Options{Signer: forge.Key("audit"), Now: w.Now})),
 	}
-	b.ledger = must(ledger.Open(t.Context(), b, ledger.Options{Create: true, Log: b.log, Now: w.Now}))
+	b.ledger = must.Get(ledger.Open(t.Context(), b, ledger.Options{Create: true, Log: b.log, Now: w.Now}))
 	b.writes.Store(0)
 	t.Cleanup(func() {
 		b.down.Store(false)

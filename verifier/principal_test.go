@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/procura/procura/internal/forge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier"
 )
@@ -34,7 +35,7 @@ func TestPrincipalIdentifier(t *testing.T) {
 			d.KeyBinding.Key = forge.Key("namesake")
 		}, "holder_key", forge.Hash(namesake)},
 	} {
-		got := must(v.Inspect(must(mandate.ParseChain(drafted(c.edit).Chain)))).Principal()
+		got := must.Get(v.Inspect(must.Get(mandate.ParseChain(drafted(c.edit).Chain)))).Principal()
 		if want := forge.Hash(forge.Object{"iss": forge.Issuer, "basis": c.basis, "value": c.value}); got.ID != want || got.Basis != c.basis {
 			t.Errorf("%s: %s by %s, want %s by %s", name, got.ID, got.Basis, want, c.basis)
 		}
@@ -43,7 +44,7 @@ func TestPrincipalIdentifier(t *testing.T) {
 
 func TestPrincipalClaims(t *testing.T) {
 	v := newWorld(t).Verifier(trusting(t, draftIssuer))
-	got := must(v.Verify(t.Context(), drafted(func(d *forge.Draft) {
+	got := must.Get(v.Verify(t.Context(), drafted(func(d *forge.Draft) {
 		d.PID.Claims["sub"], d.PID.Claims["nbf"], d.PID.Claims["vct#integrity"], d.PID.Claims["issuing_country"] = "s", 0, "i", "IT"
 		d.Withheld = []string{forge.Disclosure("birthdate", "1985-03-14")}
 	}))).Grant().Principal()

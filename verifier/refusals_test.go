@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/procura/procura/internal/forge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier"
@@ -47,9 +48,9 @@ func (endOfTest) EventName() string { return "end-of-test" }
 // written returns the whole audit log, with the verifier's last count in it.
 func (b *books) written(v *verifier.Verifier) (text string) {
 	v.Close()
-	must(b.log.Commit(endOfTest{}))
-	for _, name := range must(filepath.Glob(filepath.Join(b.log.Dir(), "*"))) {
-		text += string(must(os.ReadFile(name)))
+	must.Get(b.log.Commit(endOfTest{}))
+	for _, name := range must.Get(filepath.Glob(filepath.Join(b.log.Dir(), "*"))) {
+		text += string(must.Get(os.ReadFile(name)))
 	}
 	return text
 }
@@ -119,7 +120,7 @@ func TestAuditLogHoldsNoPersonalData(t *testing.T) {
 	w := newWorld(t)
 	b := newBooks(t, w)
 	agent, v := w.Approve(capped(50_00), func(m *mandate.Mandate) { m.Purpose = "Therapy bills" }), w.Verifier(b.use)
-	principal := must(v.Verify(t.Context(), agent.Request(bill))).Grant().Principal().ID
+	principal := must.Get(v.Verify(t.Context(), agent.Request(bill))).Grant().Principal().ID
 	expect(t, v, agent.Request(bill), "LIMIT_TOTAL")
 	log := b.written(v)
 	if strings.Count(log, principal) != 2 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/internal/forge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/sandbox/identity"
@@ -53,7 +54,7 @@ func TestRevokedPIDStopsEveryMandateOfIt(t *testing.T) {
 	w.Advance(60 * time.Second)
 	expect(t, v, first.Request(bill), "PID_REVOKED at 0")
 	expect(t, v, second.Request(bill), "PID_REVOKED at 0")
-	if err := v.CheckPID(t.Context(), must(v.Inspect(first.Chain))); !errors.Is(err, mandate.PIDRevoked) {
+	if err := v.CheckPID(t.Context(), must.Get(v.Inspect(first.Chain))); !errors.Is(err, mandate.PIDRevoked) {
 		t.Errorf("CheckPID: %v", err)
 	}
 	w.Wallet = w.NewWallet(testworld.Maria)
@@ -63,7 +64,7 @@ func TestRevokedPIDStopsEveryMandateOfIt(t *testing.T) {
 func TestWaiverDoesNotExcuseAPIDThatHasAStatus(t *testing.T) {
 	w := newWorld(t)
 	source := trust.Source{Issuer: w.Provider.Issuer(), Key: w.Provider.PublicKey(), WithoutStatus: true}
-	issuers := must(trust.NewIssuers([]trust.Source{source}, trust.Options{Client: w.Server.Client(), Now: w.Now, DefaultVCT: []string{verifier.PIDType}}))
+	issuers := must.Get(trust.NewIssuers([]trust.Source{source}, trust.Options{Client: w.Server.Client(), Now: w.Now, DefaultVCT: []string{verifier.PIDType}}))
 	defer issuers.Close()
 	w.RevokePID()
 	expect(t, w.Verifier(func(c *verifier.Config) { c.Issuers = issuers }), w.Approve().Request(bill), "PID_REVOKED at 0")
@@ -105,7 +106,7 @@ func TestLocalRevocationMatchesAnywhereInAChain(t *testing.T) {
 	w := newWorld(t)
 	child := w.Approve().Delegate()
 	leaf := child.Delegate()
-	principal := must(w.Verifier().Inspect(leaf.Chain)).Principal().ID
+	principal := must.Get(w.Verifier().Inspect(leaf.Chain)).Principal().ID
 	for _, revocation := range []ledger.Revocation{
 		{MandateHash: child.Mandate.Hash}, {AgentThumbprint: child.Mandate.AgentThumbprint}, {PrincipalID: principal},
 	} {

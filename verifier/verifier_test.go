@@ -12,6 +12,7 @@ import (
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/forge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier"
@@ -29,7 +30,7 @@ func TestAllowedCall(t *testing.T) {
 	w := newWorld(t)
 	root := w.Approve(capped(300_00))
 	child := root.Delegate(capped(100_00))
-	call := must(w.Verifier().Verify(t.Context(), child.Request(bill)))
+	call := must.Get(w.Verifier().Verify(t.Context(), child.Request(bill)))
 	grant, balances := call.Grant(), call.Balances()
 	if len(grant.Mandates()) != 2 || grant.Root().Hash != root.Mandate.Hash || grant.Leaf().Hash != child.Mandate.Hash {
 		t.Errorf("mandates: %+v", grant.Mandates())
@@ -125,8 +126,8 @@ func TestOneBudgetHoweverItIsReached(t *testing.T) {
 	expect(t, v, root.Delegate().Request(pay(40_01)), "LIMIT_TOTAL")
 
 	again := *root
-	again.Chain.Root = must(w.Wallet.Approve(root.Mandate.Mandate))
-	again.ChainHash = must(again.Chain.Hash())
+	again.Chain.Root = must.Get(w.Wallet.Approve(root.Mandate.Mandate))
+	again.ChainHash = must.Get(again.Chain.Hash())
 	expect(t, v, again.Request(pay(40_01)), "LIMIT_TOTAL")
 	expect(t, v, again.Request(pay(40_00)), allow)
 	expect(t, v, root.Request(testworld.Read()), allow)
@@ -147,7 +148,7 @@ func TestOnlyACallThatDidNotRunGivesBudgetBack(t *testing.T) {
 		ledger.NotExecuted: allow, ledger.Executed: "LIMIT_TOTAL", ledger.OutcomeUnknown: "LIMIT_TOTAL", "": "LIMIT_TOTAL",
 	} {
 		agent := w.Approve(capped(42_50))
-		if err := must(v.Verify(t.Context(), agent.Request(bill))).Settle(t.Context(), ledger.Result{Outcome: outcome}); err != nil {
+		if err := must.Get(v.Verify(t.Context(), agent.Request(bill))).Settle(t.Context(), ledger.Result{Outcome: outcome}); err != nil {
 			t.Fatal(err)
 		}
 		expect(t, v, agent.Request(bill), want)
@@ -218,7 +219,7 @@ func TestPolicyThatFailsKeepsNoMoney(t *testing.T) {
 func TestRetries(t *testing.T) {
 	w := newWorld(t)
 	agent, v, idem := w.Approve(capped(42_50)).Delegate(), w.Verifier(), testworld.Idem("0123456789abcdef")
-	first := must(v.Verify(t.Context(), agent.Request(bill, idem)))
+	first := must.Get(v.Verify(t.Context(), agent.Request(bill, idem)))
 	early := agent.Request(bill, idem)
 	expect(t, v, early, "IDEMPOTENCY_IN_PROGRESS")
 	if err := first.Settle(t.Context(), ledger.Result{Outcome: ledger.Executed, Response: &ledger.Response{Body: []byte("paid")}}); err != nil {
@@ -228,7 +229,7 @@ func TestRetries(t *testing.T) {
 	// One chain has many spellings, and they share their keys.
 	respelled := *agent
 	respelled.Chain.Delegations = []string{forge.HighS(agent.Chain.Delegations[0])}
-	respelled.ChainHash = must(respelled.Chain.Hash())
+	respelled.ChainHash = must.Get(respelled.Chain.Hash())
 	_, err := v.Verify(t.Context(), respelled.Request(bill, idem))
 	if stored, ok := errors.AsType[*ledger.Response](err); !errors.Is(err, mandate.AlreadyExecuted) || !ok || string(stored.Body) != "paid" {
 		t.Errorf("a retry: %v", err)

@@ -19,18 +19,12 @@ import (
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jsontree"
 	"github.com/procura/procura/internal/jws"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testvectors"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/sandbox/identity"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type exchange struct {
 	*testworld.World
@@ -45,29 +39,29 @@ type exchange struct {
 }
 
 func newExchange(t testing.TB, edits ...func(*exchange)) *exchange {
-	e := &exchange{World: testworld.New(t), access: must(identity.NewAccess("Platform", "platform.example", time.Now()))}
+	e := &exchange{World: testworld.New(t), access: must.Get(identity.NewAccess("Platform", "platform.example", time.Now()))}
 	e.config = Config{Key: e.access.Key, Certificates: e.access.Certificates, Host: "platform.example", Verifier: e.Verifier(), Now: e.Now}
 	for _, edit := range edits {
 		edit(e)
 	}
-	e.requester = must(New(e.config))
-	e.mandate = must(must(agent.Request{Actions: []string{"accounts.read"}}.For(identity.NewKey().Public())).Mandate(e.Now()))
-	e.session = must(e.requester.Ask(&e.mandate, "https://platform.example:8443/r/1"))
-	e.object = must(jws.Parse(e.session.RequestObject))
-	keys := must(jsontree.Parse(e.object.Payload)).Get("client_metadata").Get("jwks").Get("keys")
-	must(0, e.key.UnmarshalJSON(keys.Children[0].Append(nil)))
+	e.requester = must.Get(New(e.config))
+	e.mandate = must.Get(must.Get(agent.Request{Actions: []string{"accounts.read"}}.For(identity.NewKey().Public())).Mandate(e.Now()))
+	e.session = must.Get(e.requester.Ask(&e.mandate, "https://platform.example:8443/r/1"))
+	e.object = must.Get(jws.Parse(e.session.RequestObject))
+	keys := must.Get(jsontree.Parse(e.object.Payload)).Get("client_metadata").Get("jwks").Get("keys")
+	must.Get(0, e.key.UnmarshalJSON(keys.Children[0].Append(nil)))
 	return e
 }
 
 func (e *exchange) present() string {
-	return must(e.Wallet.Present(identity.Request{
+	return must.Get(e.Wallet.Present(identity.Request{
 		Audience: e.session.ClientID, Nonce: e.session.Nonce, TransactionData: []string{e.session.TransactionData},
 	}))
 }
 
 func (e *exchange) encrypt(plaintext string, options ...jwe.EncryptOption) url.Values {
 	options = append(options, jwe.WithKey(jwa.ECDH_ES(), e.key.Key))
-	return url.Values{"response": {string(must(jwe.Encrypt([]byte(plaintext), options...)))}}
+	return url.Values{"response": {string(must.Get(jwe.Encrypt([]byte(plaintext), options...)))}}
 }
 
 func TestRequestObject(t *testing.T) {
@@ -88,13 +82,13 @@ func TestRequestObject(t *testing.T) {
 			"claims":[{"path":["given_name"]},{"path":["family_name"]}]}]},
 		"client_metadata":{"jwks":{"keys":[%s]},"encrypted_response_enc_values_supported":["A128GCM","A256GCM"],
 			"vp_formats_supported":{"dc+sd-jwt":{"sd-jwt_alg_values":["ES256","ES384","ES512"],"kb-jwt_alg_values":["ES256","ES384","ES512"]}}}}`,
-		e.Now().Unix(), e.Now().Unix()+600, e.session.Nonce, e.session.State, must(e.mandate.TransactionData()), must(e.key.MarshalJSON()))
-	canonical := func(text []byte) string { return string(must(must(jsontree.Parse(text)).Canonical())) }
+		e.Now().Unix(), e.Now().Unix()+600, e.session.Nonce, e.session.State, must.Get(e.mandate.TransactionData()), must.Get(e.key.MarshalJSON()))
+	canonical := func(text []byte) string { return string(must.Get(must.Get(jsontree.Parse(text)).Canonical())) }
 	if got := canonical(e.object.Payload); got != canonical([]byte(want)) {
 		t.Errorf("got  %s\nwant %s", got, canonical([]byte(want)))
 	}
 
-	next := must(e.requester.Ask(&e.mandate, "https://platform.example/r/2"))
+	next := must.Get(e.requester.Ask(&e.mandate, "https://platform.example/r/2"))
 	if next.Nonce == e.session.Nonce || next.State == e.session.State || string(next.DecryptionKey) == string(e.session.DecryptionKey) {
 		t.Error("two requests share a nonce, a state or a key")
 	}
@@ -178,8 +172,8 @@ func TestEncryption(t *testing.T) {
 	e := newExchange(t)
 	answer := fmt.Sprintf(`{"state":%q,"vp_token":{"pid":[%q]}}`, e.session.State, e.present())
 	parties := jwe.NewHeaders()
-	must(0, errors.Join(parties.Set(jwe.AgreementPartyUInfoKey, []byte("wallet")), parties.Set(jwe.AgreementPartyVInfoKey, []byte("nonce"))))
-	withParties := must(jwe.Encrypt([]byte(answer), jwe.WithKey(jwa.ECDH_ES(), e.key.Key, jwe.WithPerRecipientHeaders(parties))))
+	must.Get(0, errors.Join(parties.Set(jwe.AgreementPartyUInfoKey, []byte("wallet")), parties.Set(jwe.AgreementPartyVInfoKey, []byte("nonce"))))
+	withParties := must.Get(jwe.Encrypt([]byte(answer), jwe.WithKey(jwa.ECDH_ES(), e.key.Key, jwe.WithPerRecipientHeaders(parties))))
 	twice := e.encrypt(answer)
 	twice.Add("response", twice.Get("response"))
 	for name, test := range map[string]struct {
@@ -209,8 +203,8 @@ func TestSpecificationsEncryptedResponse(t *testing.T) {
 		Key       jose.JSONWebKey `json:"private_jwk"`
 		Plaintext string          `json:"plaintext"`
 	}
-	must(0, json.Unmarshal(testvectors.Read(t, "real/direct-post-jwt.json"), &vector))
-	got, err := decrypt(vector.Response, must(vector.Key.Key.(*ecdsa.PrivateKey).Bytes()))
+	must.Get(0, json.Unmarshal(testvectors.Read(t, "real/direct-post-jwt.json"), &vector))
+	got, err := decrypt(vector.Response, must.Get(vector.Key.Key.(*ecdsa.PrivateKey).Bytes()))
 	if err != nil || string(got) != vector.Plaintext {
 		t.Errorf("got %q, %v", got, err)
 	}

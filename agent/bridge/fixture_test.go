@@ -20,13 +20,12 @@ import (
 	"github.com/procura/procura/agent/bridge"
 	"github.com/procura/procura/agent/internal/testbank"
 	"github.com/procura/procura/internal/fsync"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 )
 
 type arguments = map[string]any
-
-func must[T any](value T, err error) T { return testbank.Must(value, err) }
 
 // A fixture is a bank, and the settings of a bridge to it.
 type fixture struct {
@@ -47,7 +46,7 @@ func newFixture(t *testing.T, revision, transport string) *fixture {
 		URL: f.URL, Audience: testworld.Audience, StateDir: filepath.Join(dir, "state"),
 		Key: f.agent.Key, ChainFile: filepath.Join(dir, "chain.json"), Logger: slog.New(slog.DiscardHandler),
 	}
-	must(0, os.WriteFile(f.config.ChainFile, f.agent.JSON(), 0o600))
+	must.Get(0, os.WriteFile(f.config.ChainFile, f.agent.JSON(), 0o600))
 	return f
 }
 
@@ -65,14 +64,14 @@ func everyWay(t *testing.T, test func(*testing.T, *fixture)) {
 // renew puts a new root mandate for the same key in the chain's file.
 func (f *fixture) renew(terms ...testworld.Term) {
 	sameKey := func(m *mandate.Mandate) { m.Agent = f.agent.Mandate.Agent }
-	must(0, fsync.Replace(f.config.ChainFile, f.Approve(append([]testworld.Term{sameKey, testworld.Limits(100_00, 300_00)}, terms...)...).JSON()))
+	must.Get(0, fsync.Replace(f.config.ChainFile, f.Approve(append([]testworld.Term{sameKey, testworld.Limits(100_00, 300_00)}, terms...)...).JSON()))
 }
 
 // meddle has the next tool call go to handle in the gateway's place.
 func (f *fixture) meddle(handle func(w http.ResponseWriter, r *http.Request, proxy http.Handler)) {
 	var done atomic.Bool
 	f.Front.Store(new(func(w http.ResponseWriter, r *http.Request, proxy http.Handler) {
-		body := must(io.ReadAll(r.Body))
+		body := must.Get(io.ReadAll(r.Body))
 		if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte(`"tools/call"`)) && !done.Swap(true) {
 			handle(w, r, proxy)
 		} else {
@@ -105,7 +104,7 @@ func (f *fixture) await(what string, done func() bool) {
 }
 
 func (f *fixture) bridge() *bridge.Bridge {
-	b := must(bridge.New(f.config))
+	b := must.Get(bridge.New(f.config))
 	f.t.Cleanup(b.Close)
 	f.latest = b
 	return b
@@ -150,7 +149,7 @@ func (f *fixture) connect() *client {
 		transport = &mcp.IOTransport{Reader: reader, Writer: writer}
 	}
 	c := &client{t: f.t}
-	c.ClientSession = must(mcp.NewClient(&mcp.Implementation{Name: "assistant", Version: "1"}, &mcp.ClientOptions{
+	c.ClientSession = must.Get(mcp.NewClient(&mcp.Implementation{Name: "assistant", Version: "1"}, &mcp.ClientOptions{
 		ElicitationHandler:          testbank.Agree,
 		ToolListChangedHandler:      func(context.Context, *mcp.ToolListChangedRequest) { c.changes.Add(1) },
 		ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { c.progress.Add(1) },
@@ -189,7 +188,7 @@ func (c *client) wantTools(want string) {
 	c.t.Helper()
 	var names []string
 	for tool, err := range c.Tools(c.t.Context(), nil) {
-		names = append(names, must(tool, err).Name)
+		names = append(names, must.Get(tool, err).Name)
 	}
 	if slices.Sort(names); strings.Join(names, " ") != want {
 		c.t.Fatalf("the tools are %v, want %s", names, want)

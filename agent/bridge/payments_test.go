@@ -15,11 +15,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/procura/procura/agent/bridge"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/sandbox/identity"
 )
 
 func (f *fixture) saved() []string {
-	return must(filepath.Glob(filepath.Join(f.config.StateDir, "payments", "*")))
+	return must.Get(filepath.Glob(filepath.Join(f.config.StateDir, "payments", "*")))
 }
 
 func TestIdenticalPaymentsShareAnIdem(t *testing.T) {
@@ -91,7 +92,7 @@ func TestARenewedMandateCannotRetry(t *testing.T) {
 	if _, err := bridge.Forget(f.config.StateDir, "another"); err == nil {
 		t.Error("an unknown idem was forgotten")
 	}
-	must(bridge.Forget(f.config.StateDir, idem))
+	must.Get(bridge.Forget(f.config.StateDir, idem))
 	c.want("pay", bill(), "payment 2")
 }
 
@@ -154,7 +155,7 @@ func TestTheIdemIsSavedBeforeSending(t *testing.T) {
 	c := f.connect()
 	c.want("pay", bill(), "payment 1")
 	c.want("mandate_status", nil)
-	must(0, filepath.WalkDir(f.config.StateDir, func(path string, entry fs.DirEntry, err error) error {
+	must.Get(0, filepath.WalkDir(f.config.StateDir, func(path string, entry fs.DirEntry, err error) error {
 		if info, err := entry.Info(); err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
@@ -162,8 +163,8 @@ func TestTheIdemIsSavedBeforeSending(t *testing.T) {
 	}))
 
 	dir := filepath.Join(f.config.StateDir, "payments")
-	must(0, os.Rename(dir, dir+".gone"))
-	must(0, os.WriteFile(dir, nil, 0o600))
+	must.Get(0, os.Rename(dir, dir+".gone"))
+	must.Get(0, os.WriteFile(dir, nil, 0o600))
 	c.want("pay", bill("cents", 1), "DENY INTERNAL")
 	f.wantPayments(1)
 }
@@ -173,7 +174,7 @@ func TestADamagedPaymentIsNotMadeAgain(t *testing.T) {
 	c := f.connect()
 	f.loseAnswer()
 	c.want("pay", bill(), "not known whether")
-	must(0, os.WriteFile(f.saved()[0], []byte(`[{"idem":`), 0o600))
+	must.Get(0, os.WriteFile(f.saved()[0], []byte(`[{"idem":`), 0o600))
 	c.want("pay", bill(), "DENY INTERNAL")
 	c.want("mandate_status", nil, "is damaged")
 	f.wantPayments(1)
@@ -182,7 +183,7 @@ func TestADamagedPaymentIsNotMadeAgain(t *testing.T) {
 // The files are as the first release wrote them, and every later one must read them.
 func TestStateOfFormat1(t *testing.T) {
 	f := simple(t)
-	must(0, os.CopyFS(f.config.StateDir, os.DirFS("testdata/state1")))
+	must.Get(0, os.CopyFS(f.config.StateDir, os.DirFS("testdata/state1")))
 	f.connect().want("pay", bill(), "IDEMPOTENCY_UNRESOLVED", "7d0a4c1e-52f3-4b0e-9a57-1c2f6e8b3d90")
 }
 
@@ -197,7 +198,7 @@ func TestBadSettings(t *testing.T) {
 		"no such file":           func(c *bridge.Config) { c.ChainFile += "x" },
 		"upgrade procura": func(c *bridge.Config) {
 			c.StateDir = t.TempDir()
-			must(0, os.WriteFile(filepath.Join(c.StateDir, "bridge.json"), []byte(`{"version":2,"paid":[]}`), 0o600))
+			must.Get(0, os.WriteFile(filepath.Join(c.StateDir, "bridge.json"), []byte(`{"version":2,"paid":[]}`), 0o600))
 		},
 	} {
 		config := f.config

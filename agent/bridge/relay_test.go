@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/procura/procura/agent/internal/testbank"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 )
@@ -42,14 +43,14 @@ func TestSignsAndRelays(t *testing.T) {
 		c.want("wire", wire, "payment 3")
 
 		for _, tool := range []string{"echo", "balance"} {
-			result := must(c.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Meta: mcp.Meta{"traceparent": "00-ab"}}))
+			result := must.Get(c.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Meta: mcp.Meta{"traceparent": "00-ab"}}))
 			if !strings.Contains(testbank.Text(result), "00-ab") || result.Meta["x/k"] == nil {
 				t.Errorf("%s lost some _meta: %s %v", tool, testbank.Text(result), result.Meta)
 			}
 		}
-		must(c.CallTool(t.Context(), &mcp.CallToolParams{Name: "pay", Arguments: bill("cents", 7), Meta: mcp.Meta{"progressToken": "p"}}))
+		must.Get(c.CallTool(t.Context(), &mcp.CallToolParams{Name: "pay", Arguments: bill("cents", 7), Meta: mcp.Meta{"progressToken": "p"}}))
 		f.await("progress", func() bool { return c.progress.Load() == 1 })
-		if prompt := must(c.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "greeting"})); prompt.Description != "hello" {
+		if prompt := must.Get(c.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "greeting"})); prompt.Description != "hello" {
 			t.Errorf("the prompt is %v", prompt)
 		}
 		// The client may still be opening its stream.
@@ -72,7 +73,7 @@ func TestOffersWhatTheMandateCovers(t *testing.T) {
 		})
 		c.wantTools("echo mandate_status pay wire")
 		for tool := range c.Tools(t.Context(), nil) {
-			text := string(must(json.Marshal(tool)))
+			text := string(must.Get(json.Marshal(tool)))
 			if strings.Contains(text, "/binding") || strings.Contains(text, "procura_repeat") != (tool.Name == "pay" || tool.Name == "wire") ||
 				strings.Contains(text, `"required":["procura_payee"]`) != (tool.Name == "wire") || strings.Contains(text, "x/listed") != (tool.Name == "echo") {
 				t.Errorf("the entry is %s", text)
@@ -87,7 +88,7 @@ func TestOffersWhatTheMandateCovers(t *testing.T) {
 		f.renew(func(m *mandate.Mandate) { m.NotBefore, m.Expires = m.NotBefore-100, m.NotBefore-1 })
 		c.wantTools("echo mandate_status")
 		c.want("pay", bill("cents", 1), "DENY EXPIRED", "must approve a new mandate")
-		must(0, os.Remove(f.config.ChainFile))
+		must.Get(0, os.Remove(f.config.ChainFile))
 		c.want("pay", bill("cents", 1), "DENY AUTHORIZATION_REQUIRED")
 	})
 }
@@ -120,7 +121,7 @@ func TestReplacesALostSession(t *testing.T) {
 	c := f.connect()
 	c.want("pay", bill(), "payment 1")
 	for session := range f.Server.Sessions() {
-		must(0, session.Close())
+		must.Get(0, session.Close())
 	}
 	c.want("pay", bill("cents", 1), "payment 2")
 }
@@ -163,8 +164,8 @@ func TestBadLinesOnStdio(t *testing.T) {
 		{strings.Replace(pay, `"id":1,`, "", 1) + "\n\r\n\ufeff" + `{"jsonrpc":"2.0","id":"é","method":"ping"}` + "\r", `"id":"é","result"`},
 		{`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"echo","arguments":{"n":12345678901234567890123}}}`, "12345678901234567890123"},
 	} {
-		must(io.WriteString(in, c.line+"\n"))
-		if got := must(answers.ReadString('\n')); !strings.Contains(got, c.want) {
+		must.Get(io.WriteString(in, c.line+"\n"))
+		if got := must.Get(answers.ReadString('\n')); !strings.Contains(got, c.want) {
 			t.Errorf("%.100s got %s, want %s", c.line, got, c.want)
 		}
 	}

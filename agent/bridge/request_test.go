@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/procura/procura/audit"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/sandbox/identity"
 	"github.com/procura/procura/store/embedded"
 	"github.com/procura/procura/wallet"
@@ -17,12 +18,12 @@ import (
 // usePlatform leaves the bridge without key or chain. It returns how the person
 // opens the link in an answer of request_mandate.
 func (f *fixture) usePlatform() (open func(answer string) *identity.Consent) {
-	store := must(embedded.InMemory(embedded.Options{}))
-	log := must(audit.Open(f.t.TempDir(), audit.Options{Signer: identity.NewKey()}))
+	store := must.Get(embedded.InMemory(embedded.Options{}))
+	log := must.Get(audit.Open(f.t.TempDir(), audit.Options{Signer: identity.NewKey()}))
 	server := httptest.NewUnstartedServer(http.NotFoundHandler())
 	f.t.Cleanup(func() { server.Close(); _, _ = log.Close(), store.Close() })
-	access, url := must(identity.NewAccess("Test platform", "127.0.0.1", f.Now())), "http://"+server.Listener.Addr().String()
-	server.Config.Handler = must(platform.New(platform.Config{
+	access, url := must.Get(identity.NewAccess("Test platform", "127.0.0.1", f.Now())), "http://"+server.Listener.Addr().String()
+	server.Config.Handler = must.Get(platform.New(platform.Config{
 		PublicURL: url, Token: "agents-token", AdminToken: "admin-token", Store: store, Audit: log, Logger: f.config.Logger,
 		Wallet:    wallet.Config{Key: access.Key, Certificates: access.Certificates, ClientID: wallet.CertificateHash, Verifier: f.Verifier()},
 		StatusKey: identity.NewKey(), StatusURL: "https://platform.example/status",
@@ -31,7 +32,7 @@ func (f *fixture) usePlatform() (open func(answer string) *identity.Consent) {
 	f.config.Key, f.config.ChainFile, f.config.Platform = nil, "", &api.Client{URL: url, Token: "agents-token"}
 	return func(answer string) *identity.Consent {
 		link := regexp.MustCompile(`device: (\S+)`).FindStringSubmatch(answer)[1]
-		return must(f.Wallet.Open(f.t.Context(), link, identity.Platforms{Roots: access.Roots()}))
+		return must.Get(f.Wallet.Open(f.t.Context(), link, identity.Platforms{Roots: access.Roots()}))
 	}
 }
 
@@ -49,11 +50,11 @@ func TestRequestMandate(t *testing.T) {
 		c.wantTools("echo mandate_status request_mandate")
 		c.want("pay", bill(), "AUTHORIZATION_REQUIRED", "call request_mandate")
 
-		must(0, open(c.want("request_mandate", terms())).Decline(t.Context()))
+		must.Get(0, open(c.want("request_mandate", terms())).Decline(t.Context()))
 		c.want("mandate_status", nil, "no mandate yet", "was refused")
 		answer := c.want("request_mandate", terms("days", 2), f.config.Platform.URL)
 		c.want("mandate_status", nil, "is waiting")
-		must(open(answer).Approve(t.Context()))
+		must.Get(open(answer).Approve(t.Context()))
 		f.await("the list change", func() bool { return c.changes.Load() > 0 })
 		c.wantTools("echo mandate_status pay request_mandate")
 		// The key and the chain are in the state folder.
@@ -66,7 +67,7 @@ func TestAnApprovalOutlivesTheBridgeThatAsked(t *testing.T) {
 	open := f.usePlatform()
 	answer := f.connect().want("request_mandate", terms())
 	f.latest.Close()
-	must(open(answer).Approve(t.Context()))
+	must.Get(open(answer).Approve(t.Context()))
 	f.connect().want("mandate_status", nil, "A mandate is in force")
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/examples/internal/trial"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/keys"
 	"github.com/procura/procura/mandate"
 )
@@ -22,7 +23,7 @@ func TestMain(m *testing.M) { trial.Main(m, main) }
 func TestRoutesInTheFileAreRefused(t *testing.T) {
 	folder := trial.New(t, "1")
 	path := filepath.Join(folder.Dir, "procura.yaml")
-	trial.Must(0, os.WriteFile(path, append(trial.Must(os.ReadFile(path)), "routes: [{match: GET /, public: true}]"...), 0o600))
+	must.Get(0, os.WriteFile(path, append(must.Get(os.ReadFile(path)), "routes: [{match: GET /, public: true}]"...), 0o600))
 	if _, err := folder.Start(t); err == nil || !strings.Contains(err.Error(), "states its own routes") {
 		t.Errorf("got %v", err)
 	}
@@ -30,21 +31,21 @@ func TestRoutesInTheFileAreRefused(t *testing.T) {
 
 func TestBank(t *testing.T) {
 	folder := trial.New(t, "300")
-	bank, state := trial.Must(folder.Start(t)), filepath.Join(folder.Dir, "bank-state")
+	bank, state := must.Get(folder.Start(t)), filepath.Join(folder.Dir, "bank-state")
 	pay := func(account string, euros int64, want string) {
 		t.Helper()
 		ctx := agent.WithCall(t.Context(), agent.Call{
 			Action: "payments.transfer", Counterparty: "water.example", Amount: &mandate.Amount{Value: euros * 100, Currency: "EUR"},
 		})
 		body := strings.NewReader(fmt.Sprintf(`{"amount":"%d","payee":"water.example"}`, euros))
-		req := trial.Must(http.NewRequestWithContext(ctx, http.MethodPost, bank.URL+"/accounts/"+account+"/payments", body))
+		req := must.Get(http.NewRequestWithContext(ctx, http.MethodPost, bank.URL+"/accounts/"+account+"/payments", body))
 		req.Header.Set("Content-Type", "application/json")
 		resp, err := (&agent.Transport{Agent: folder.Payer, Audience: "https://bank.example", Origin: bank.URL}).Client().Do(req)
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer resp.Body.Close()
-		if got := string(trial.Must(io.ReadAll(resp.Body))); !strings.Contains(got, want) {
+		if got := string(must.Get(io.ReadAll(resp.Body))); !strings.Contains(got, want) {
 			t.Errorf("%d EUR from %s: got %s, want %s", euros, account, got, want)
 		}
 	}
@@ -53,20 +54,20 @@ func TestBank(t *testing.T) {
 	pay("1002", 1, "account_not_owned")
 	pay("9999", 1, "account_not_owned")
 	pay("1001", 180, "insufficient funds")
-	trial.Must(0, bank.Stop())
+	must.Get(0, bank.Stop())
 
 	// The books start afresh, and the ledger does not. It gave the 180 back.
-	bank = trial.Must(folder.Start(t))
+	bank = must.Get(folder.Start(t))
 	pay("1001", 181, "limit_total")
 	pay("1001", 180, "paid 180.00 EUR")
-	trial.Must(0, bank.Stop())
+	must.Get(0, bank.Stop())
 
-	auditKey := trial.Must(keys.LoadPublic(filepath.Join(state, "audit.pem")))
-	if summary := trial.Must(audit.Verify(filepath.Join(state, "audit"), audit.VerifyOptions{Keys: []crypto.PublicKey{auditKey}})); summary.Unsigned != 0 {
+	auditKey := must.Get(keys.LoadPublic(filepath.Join(state, "audit.pem")))
+	if summary := must.Get(audit.Verify(filepath.Join(state, "audit"), audit.VerifyOptions{Keys: []crypto.PublicKey{auditKey}})); summary.Unsigned != 0 {
 		t.Errorf("%d records were left unsigned", summary.Unsigned)
 	}
 
-	trial.Must(0, os.RemoveAll(filepath.Join(state, "data")))
+	must.Get(0, os.RemoveAll(filepath.Join(state, "data")))
 	if _, err := folder.Start(t); err == nil || !strings.Contains(err.Error(), "ledger recover") {
 		t.Errorf("a lost store must not become a fresh budget; got %v", err)
 	}

@@ -15,16 +15,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/internal/testworld"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 const settings = `listen: %[1]s
 audience: http://%[1]s
@@ -44,19 +38,19 @@ func TestAgent(t *testing.T) {
 	}
 	world, dir := testworld.New(t), t.TempDir()
 	write := func(name string, data []byte) string {
-		must(0, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+		must.Get(0, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 		return filepath.Join(dir, name)
 	}
 	var payments atomic.Int64
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "payment ", payments.Add(1)) }))
 	defer api.Close()
 
-	must(process.Procura())
+	must.Get(process.Procura())
 	// The audience names the port, so it cannot be left to the gateway.
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	file := write("procura.yaml", []byte(fmt.Sprintf(settings, listener.Addr(), api.URL)+world.TrustYAML()))
-	must(0, listener.Close())
-	gateway := must(process.StartProcura("gateway", "--config", file))
+	must.Get(0, listener.Close())
+	gateway := must.Get(process.StartProcura("gateway", "--config", file))
 	defer gateway.Kill()
 
 	root := world.Approve(testworld.Limits(150_00, 300_00))
@@ -72,7 +66,7 @@ func TestAgent(t *testing.T) {
 		{sub, "?b=1&9=x&10=y&b=2&a=caf%C3%A9+noir&%F0%9F%92%B6=1&%EF%BC%A1=2", "10.00", "the-third-intention", "200: payment 2"},
 		{sub, "", "0.01", "the-fourth-intention", `"code":"limit_total"`},
 	} {
-		key := write("agent.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(step.agent.Key))}))
+		key := write("agent.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must.Get(x509.MarshalPKCS8PrivateKey(step.agent.Key))}))
 		output, _ := exec.CommandContext(t.Context(), "node", "pay.mjs",
 			gateway.URL+"/payments"+step.query, key, write("chain.json", step.agent.JSON()), step.amount, step.idem).CombinedOutput()
 		if !strings.Contains(string(output), step.want) {

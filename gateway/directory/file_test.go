@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/procura/procura/gateway/directory"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/verifier"
 )
 
@@ -19,13 +20,6 @@ const (
 	rows      = "water.example," + waterIBAN + "\npower.example,00123\n"
 	clean     = "counterparty,account\n" + rows
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func file(t testing.TB, text string) string {
 	path := filepath.Join(t.TempDir(), "list.csv")
@@ -48,7 +42,7 @@ func TestPayeesHoweverTheyAreSaved(t *testing.T) {
 		"clean":              clean,
 		"BOM and CRLF":       "\ufeff" + replace("\n", "\r\n"),
 		"CR":                 replace("\n", "\r"),
-		"UTF-16 and tabs":    must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(replace(",", "\t"))),
+		"UTF-16 and tabs":    must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(replace(",", "\t"))),
 		"semicolons":         "sep=;\n" + replace(",", ";"),
 		"title rows":         "The \"approved\" payees,\nSource,bank.example\n,\n" + clean,
 		"title, no header":   "Approved payees\n\n" + rows,
@@ -69,7 +63,7 @@ func TestPayeesHoweverTheyAreSaved(t *testing.T) {
 			continue
 		}
 		for account, want := range map[string]string{waterIBAN: "water.example", "00123": "power.example", "123": "", "account": "", "1": "", "": ""} {
-			if got := must(payees.Counterparty(t.Context(), account)); got != want {
+			if got := must.Get(payees.Counterparty(t.Context(), account)); got != want {
 				t.Errorf("%s: %q is paid to %q, want %q", name, account, got, want)
 			}
 		}
@@ -115,8 +109,8 @@ func TestFaultsInAPayeeFile(t *testing.T) {
 
 func TestBlankLinesAreNoLongRow(t *testing.T) {
 	for _, blank := range []string{"\n", "\r\n", "\r\r\n"} {
-		payees := must(directory.ReadPayees(file(t, clean+strings.Repeat(blank, 300_000)+"gas.example,7\n")))
-		if must(payees.Counterparty(t.Context(), "7")) != "gas.example" {
+		payees := must.Get(directory.ReadPayees(file(t, clean+strings.Repeat(blank, 300_000)+"gas.example,7\n")))
+		if must.Get(payees.Counterparty(t.Context(), "7")) != "gas.example" {
 			t.Errorf("the row after %q is lost", blank)
 		}
 	}
@@ -124,8 +118,8 @@ func TestBlankLinesAreNoLongRow(t *testing.T) {
 
 func TestWrongCheckDigitsAreCountedAndKept(t *testing.T) {
 	const mistyped = "DE67999999990000000002"
-	payees := must(directory.ReadPayees(file(t, clean+"gas.example,"+mistyped+"\n")))
-	if count, line := payees.Mistyped(); count != 1 || line != 4 || must(payees.Counterparty(t.Context(), mistyped)) != "gas.example" {
+	payees := must.Get(directory.ReadPayees(file(t, clean+"gas.example,"+mistyped+"\n")))
+	if count, line := payees.Mistyped(); count != 1 || line != 4 || must.Get(payees.Counterparty(t.Context(), mistyped)) != "gas.example" {
 		t.Fatalf("got %d on line %d", count, line)
 	}
 }
@@ -134,7 +128,7 @@ func TestPayeesAgreeWithAMap(t *testing.T) {
 	random, payees, model := rand.New(rand.NewPCG(1, 2)), new(directory.Payees), map[string]string{}
 	for line := range 50_000 {
 		account, host := fmt.Sprint(random.IntN(40_000)), fmt.Sprintf("h%d.example", random.IntN(2))
-		if got := must(payees.Counterparty(t.Context(), account)); got != model[account] {
+		if got := must.Get(payees.Counterparty(t.Context(), account)); got != model[account] {
 			t.Fatalf("%s is paid to %q, want %q", account, got, model[account])
 		}
 		if model[account] == "" {
@@ -166,8 +160,8 @@ func person(issuer, claims string) *verifier.Principal {
 
 func TestOwners(t *testing.T) {
 	const italy, spain = "https://pid.it.example", "https://pid.es.example"
-	claim := must(directory.ParseClaim("tax_id"))
-	owners := must(directory.ReadOwners(file(t, "Account holders\nID;Tax ID;IBAN;Issuer\n1;007;joint;\n2;008;joint;\n3;007;spanish;"+spain+"\n"), claim, italy))
+	claim := must.Get(directory.ParseClaim("tax_id"))
+	owners := must.Get(directory.ReadOwners(file(t, "Account holders\nID;Tax ID;IBAN;Issuer\n1;007;joint;\n2;008;joint;\n3;007;spanish;"+spain+"\n"), claim, italy))
 	for _, c := range []struct {
 		issuer, id, account string
 		want                bool
@@ -175,7 +169,7 @@ func TestOwners(t *testing.T) {
 		{italy, `"007"`, "joint", true}, {italy, `"008"`, "joint", true}, {spain, `"007"`, "spanish", true},
 		{spain, `"007"`, "joint", false}, {italy, `"007"`, "spanish", false}, {italy, `7`, "joint", false}, {italy, `"1"`, "joint", false},
 	} {
-		if got := must(owners.Owns(t.Context(), person(c.issuer, `{"tax_id":`+c.id+`}`), c.account)); got != c.want {
+		if got := must.Get(owners.Owns(t.Context(), person(c.issuer, `{"tax_id":`+c.id+`}`), c.account)); got != c.want {
 			t.Errorf("%+v: got %t", c, got)
 		}
 	}
@@ -201,6 +195,6 @@ func TestANameIsNoIdentifier(t *testing.T) {
 		wantError(t, err, "two people can have the same "+name)
 	}
 	for name := range strings.FieldsSeq("personal_administrative_number document_number tax_id_code national_id bsn") {
-		must(directory.ParseClaim(name))
+		must.Get(directory.ParseClaim(name))
 	}
 }

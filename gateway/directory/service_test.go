@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/gateway/directory"
+	"github.com/procura/procura/internal/must"
 )
 
 const isWater = `{"counterparty":"Water.example","name":"Water Company"}`
@@ -21,7 +22,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 }
 
 func payeesAt(url string) *directory.PayeeService {
-	return must(directory.NewPayeeService(directory.Service{URL: url, Timeout: 20 * time.Second, Cache: time.Hour}))
+	return must.Get(directory.NewPayeeService(directory.Service{URL: url, Timeout: 20 * time.Second, Cache: time.Hour}))
 }
 
 func TestAnAccountStaysTextInTheURL(t *testing.T) {
@@ -32,11 +33,11 @@ func TestAnAccountStaysTextInTheURL(t *testing.T) {
 	})
 	inQuery, inPath := payeesAt(url+"/payees?account={account}"), payeesAt(url+"/payees/{account}")
 	for account, fitsAPath := range map[string]bool{"a&account=b": true, "a?b#c": true, "a b+c": true, "UK:1@é": true, "../x": false, "..": false, "a%2Fb": false, "a;b": false} {
-		must(inQuery.Counterparty(t.Context(), account))
+		must.Get(inQuery.Counterparty(t.Context(), account))
 		if query := last.Swap(nil).URL.Query(); len(query) != 1 || len(query["account"]) != 1 || query.Get("account") != account {
 			t.Errorf("%q arrived as %v", account, query)
 		}
-		host := must(inPath.Counterparty(t.Context(), account))
+		host := must.Get(inPath.Counterparty(t.Context(), account))
 		if r := last.Load(); (r != nil) != fitsAPath || (host == "water.example") != fitsAPath || r != nil && r.URL.Path != "/payees/"+account {
 			t.Errorf("%q arrived as %v and gave %q", account, r, host)
 		}
@@ -55,13 +56,13 @@ func TestAnswersAreCachedBrieflyAndFailuresNever(t *testing.T) {
 	_, err := payees.Counterparty(t.Context(), waterIBAN)
 	wantError(t, err, "503")
 	for range 3 {
-		must(payees.Counterparty(t.Context(), waterIBAN))
+		must.Get(payees.Counterparty(t.Context(), waterIBAN))
 	}
 	if asked.Load() != 2 {
 		t.Fatalf("asked %d times, want 2", asked.Load())
 	}
-	brief := must(directory.NewPayeeService(directory.Service{URL: url, Timeout: 20 * time.Second, Cache: time.Millisecond}))
-	for deadline := time.Now().Add(20 * time.Second); asked.Load() < 4; must(brief.Counterparty(t.Context(), waterIBAN)) {
+	brief := must.Get(directory.NewPayeeService(directory.Service{URL: url, Timeout: 20 * time.Second, Cache: time.Millisecond}))
+	for deadline := time.Now().Add(20 * time.Second); asked.Load() < 4; must.Get(brief.Counterparty(t.Context(), waterIBAN)) {
 		if time.Now().After(deadline) {
 			t.Fatal("the answer is kept for good")
 		}
@@ -82,7 +83,7 @@ func TestABadAnswerIsAnOutage(t *testing.T) {
 	} {
 		url := serve(t, handler)
 		_, payeeErr := payeesAt(url+"/{account}").Counterparty(t.Context(), waterIBAN)
-		owners := must(directory.NewOwnerService(directory.Service{URL: url}, directory.Claim{}))
+		owners := must.Get(directory.NewOwnerService(directory.Service{URL: url}, directory.Claim{}))
 		_, ownerErr := owners.Owns(t.Context(), person("i", `{"personal_administrative_number":"7"}`), waterIBAN)
 		for _, err := range []error{payeeErr, ownerErr} {
 			if err == nil || strings.Contains(err.Error(), waterIBAN) {
@@ -91,7 +92,7 @@ func TestABadAnswerIsAnOutage(t *testing.T) {
 		}
 	}
 	silent := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	_, err := must(directory.NewPayeeService(directory.Service{URL: silent + "/{account}", Timeout: 20 * time.Millisecond})).Counterparty(t.Context(), "7")
+	_, err := must.Get(directory.NewPayeeService(directory.Service{URL: silent + "/{account}", Timeout: 20 * time.Millisecond})).Counterparty(t.Context(), "7")
 	wantError(t, err, "deadline")
 }
 

@@ -21,14 +21,13 @@ import (
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/gateway/mcp"
 	"github.com/procura/procura/gateway/mcp/internal/mcptest"
+	"github.com/procura/procura/internal/must"
 )
 
 const (
 	legacy    = "2025-11-25"
 	stateless = "2026-07-28"
 )
-
-func must[T any](value T, err error) T { return mcptest.Must(value, err) }
 
 // TestMain doubles as the bank's process.
 func TestMain(m *testing.M) {
@@ -86,7 +85,7 @@ func (r *rig) edit(tool string, change func(*mcp.Tool)) *rig {
 }
 
 func (r *rig) start() *rig {
-	r.proxy = must(mcp.NewProxy(r.Guard, []mcp.Server{r.server}, r.upstreams))
+	r.proxy = must.Get(mcp.NewProxy(r.Guard, []mcp.Server{r.server}, r.upstreams))
 	proxy, front := r.proxy, httptest.NewServer(r.proxy.Handler(http.NotFoundHandler()))
 	r.T.Cleanup(func() {
 		proxy.Drain()
@@ -105,7 +104,7 @@ func (r *rig) overURL(url string, timeout time.Duration) *rig {
 // listen returns the URL of handler, and notes what reaches it.
 func (r *rig) listen(handler http.Handler) string {
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		body := string(must(io.ReadAll(request.Body)))
+		body := string(must.Get(io.ReadAll(request.Body)))
 		request.Body = io.NopCloser(strings.NewReader(body))
 		r.mu.Lock()
 		r.received = append(r.received, received{request, body})
@@ -158,7 +157,7 @@ func stream(w http.ResponseWriter, text string) {
 }
 
 func (r *rig) overStdio(edits ...func(*mcp.Command)) *rig {
-	command := mcp.Command{Args: []string{must(os.Executable())}, Env: map[string]string{"BOOK": string(r.Book)}}
+	command := mcp.Command{Args: []string{must.Get(os.Executable())}, Env: map[string]string{"BOOK": string(r.Book)}}
 	for _, edit := range edits {
 		edit(&command)
 	}
@@ -180,7 +179,7 @@ func (r *rig) seen() []received {
 func (r *rig) last() received { return r.seen()[len(r.seen())-1] }
 
 func toolCall(id string, params *sdk.CallToolParams) string {
-	return `{"jsonrpc":"2.0","id":` + id + `,"method":"tools/call","params":` + string(must(json.Marshal(params, json.Deterministic(true)))) + `}`
+	return `{"jsonrpc":"2.0","id":` + id + `,"method":"tools/call","params":` + string(must.Get(json.Marshal(params, json.Deterministic(true)))) + `}`
 }
 
 const (
@@ -190,7 +189,7 @@ const (
 
 // open takes headers as pairs of a name and a value.
 func (r *rig) open(ctx context.Context, method, body string, headers ...string) *answer {
-	request := must(http.NewRequestWithContext(ctx, method, r.url, strings.NewReader(body)))
+	request := must.Get(http.NewRequestWithContext(ctx, method, r.url, strings.NewReader(body)))
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json, text/event-stream")
 	for i := 0; i < len(headers); i += 2 {
@@ -198,7 +197,7 @@ func (r *rig) open(ctx context.Context, method, body string, headers ...string) 
 			request.Host = headers[i+1]
 		}
 	}
-	response := must(http.DefaultClient.Do(request)) //nolint:bodyclose // The cleanup closes it.
+	response := must.Get(http.DefaultClient.Do(request)) //nolint:bodyclose // The cleanup closes it.
 	r.T.Cleanup(func() { _ = response.Body.Close() })
 	return &answer{Response: response, t: r.T, lines: bufio.NewReader(response.Body)}
 }
@@ -223,14 +222,14 @@ type answer struct {
 }
 
 func (a *answer) finish() *answer {
-	a.text += string(must(io.ReadAll(a.lines)))
+	a.text += string(must.Get(io.ReadAll(a.lines)))
 	return a
 }
 
 // until reads a stream up to the line that has text.
 func (a *answer) until(text string) *answer {
 	for !strings.Contains(a.text, text) {
-		a.text += must(a.lines.ReadString('\n'))
+		a.text += must.Get(a.lines.ReadString('\n'))
 	}
 	return a
 }

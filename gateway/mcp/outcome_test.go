@@ -18,6 +18,7 @@ import (
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/gateway/mcp"
 	"github.com/procura/procura/gateway/mcp/internal/mcptest"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
@@ -130,9 +131,9 @@ func TestAllowedInputIsRetriedUnderTheSameIdem(t *testing.T) {
 
 func TestServerKilledInMidPayment(t *testing.T) {
 	onHTTP := func(r *rig) {
-		cmd := exec.Command(must(os.Executable()))
+		cmd := exec.Command(must.Get(os.Executable()))
 		cmd.Env = []string{"HTTP=1", "BOOK=" + string(r.Book)}
-		server := must(process.Start(cmd))
+		server := must.Get(process.Start(cmd))
 		r.T.Cleanup(server.Kill)
 		r.overURL(server.URL, 0)
 	}
@@ -187,7 +188,7 @@ func TestHangingUpCancelsAPublicCall(t *testing.T) {
 		<-request.Context().Done()
 		close(cancelled)
 	})), time.Hour)
-	request := must(http.NewRequestWithContext(ctx, http.MethodPost, r.url, strings.NewReader(toolCall("1", &sdk.CallToolParams{Name: "about"}))))
+	request := must.Get(http.NewRequestWithContext(ctx, http.MethodPost, r.url, strings.NewReader(toolCall("1", &sdk.CallToolParams{Name: "about"}))))
 	request.Header.Set("Content-Type", "application/json")
 	if _, err := http.DefaultClient.Do(request); err == nil { //nolint:bodyclose // There is none.
 		t.Fatal("the call was answered")
@@ -243,7 +244,7 @@ func TestLargeResultCostsMemoryInProportion(t *testing.T) {
 		})
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		n := must(io.Copy(io.Discard, r.open(t.Context(), "POST", toolCall("1", r.Pay(1_00, "", "idem"))).Body))
+		n := must.Get(io.Copy(io.Discard, r.open(t.Context(), "POST", toolCall("1", r.Pay(1_00, "", "idem"))).Body))
 		runtime.ReadMemStats(&after)
 		// A tree of this result would take forty times its size.
 		if allocated := after.TotalAlloc - before.TotalAlloc; n < size || allocated > 10*size {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/receipt"
 	"github.com/procura/procura/sandbox/identity"
 	"github.com/procura/procura/verifier"
@@ -40,7 +41,7 @@ func TestReceipts(t *testing.T) {
 		if len(matches) != 1 {
 			t.Fatalf("want one receipt in %s", text)
 		}
-		if got := must(receipt.Open(matches[0][1], key.Public())); got.Decision+" "+string(got.Code)+got.Outcome != tc.want || got.Amount.Value != tc.cents {
+		if got := must.Get(receipt.Open(matches[0][1], key.Public())); got.Decision+" "+string(got.Code)+got.Outcome != tc.want || got.Amount.Value != tc.cents {
 			t.Errorf("got %+v, want %s", got, tc.want)
 		}
 	}

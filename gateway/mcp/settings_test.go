@@ -6,6 +6,7 @@ import (
 
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/gateway/mcp"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/yamlfile"
 	"github.com/procura/procura/mandate/binding"
 )
@@ -44,7 +45,7 @@ func TestFaultsInSettingsAreLocated(t *testing.T) {
 		"- {path: /mcp, upstream: stdio, tools: {a: {" + pay + ", owner: upstream}}}": "/mcp/0/tools/a/owner",
 	} {
 		var servers []mcp.Server
-		must(yamlfile.Parse("mcp", []byte(text), &servers))
+		must.Get(yamlfile.Parse("mcp", []byte(text), &servers))
 		_, err := mcp.NewProxy(&gateway.Guard{Audience: "a"}, servers, upstreams)
 		if fault, _ := errors.AsType[*binding.SettingError](err); (err == nil) != (want == "") || fault != nil && fault.Pointer != want {
 			t.Errorf("%s\ngave %v, want a fault at %q", text, err, want)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/procura/procura/gateway/mcp"
 	"github.com/procura/procura/gateway/mcp/internal/mcptest"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/internal/testworld"
 )
@@ -31,7 +32,7 @@ func waitForExit(t *testing.T, pids ...string) {
 	for _, pid := range pids {
 		eventually(t, "process "+pid+" is gone", func() bool {
 			stat, _ := os.ReadFile("/proc/" + pid + "/stat")
-			return strings.Contains(string(stat), ") Z ") || must(os.FindProcess(must(strconv.Atoi(pid)))).Signal(syscall.Signal(0)) != nil
+			return strings.Contains(string(stat), ") Z ") || must.Get(os.FindProcess(must.Get(strconv.Atoi(pid)))).Signal(syscall.Signal(0)) != nil
 		})
 	}
 }
@@ -111,7 +112,7 @@ func TestIdleProcessIsStopped(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).overStdio(func(c *mcp.Command) { c.IdleTimeout, c.Env["STUBBORN"] = 50*time.Millisecond, "1" })
 	session := r.session()
-	waitForExit(t, strings.Fields(string(must(os.ReadFile(string(r.Book)+".pids"))))...)
+	waitForExit(t, strings.Fields(string(must.Get(os.ReadFile(string(r.Book)+".pids"))))...)
 	r.post(listTools, session...).want(404, "-32001")
 }
 
@@ -144,11 +145,11 @@ mcp:
     upstream: bank
     tools:
       pay: {action: payments.transfer, amount: {value: /cents, unit: minor, currency: EUR}, payee: {host: /payee}, owner: none}
-`, testworld.Audience, r.TrustYAML(), must(os.Executable()), r.Book)
+`, testworld.Audience, r.TrustYAML(), must.Get(os.Executable()), r.Book)
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	gateway := must(process.StartProcura("gateway", "--config", file))
+	gateway := must.Get(process.StartProcura("gateway", "--config", file))
 	t.Cleanup(gateway.Kill)
 	r.url = gateway.URL + "/mcp"
 	return r, gateway, r.session()
@@ -158,7 +159,7 @@ func TestNoChildOutlivesAKilledGateway(t *testing.T) {
 	t.Parallel()
 	r, gateway, _ := startGateway(t)
 	gateway.Kill()
-	waitForExit(t, strings.Fields(string(must(os.ReadFile(string(r.Book)+".pids"))))...)
+	waitForExit(t, strings.Fields(string(must.Get(os.ReadFile(string(r.Book)+".pids"))))...)
 }
 
 func TestDrainEndsStreamsAndFinishesCalls(t *testing.T) {
@@ -175,5 +176,5 @@ func TestDrainEndsStreamsAndFinishesCalls(t *testing.T) {
 	if err := <-stopped; err != nil {
 		t.Errorf("%v: %s", err, gateway.Output())
 	}
-	waitForExit(t, strings.Fields(string(must(os.ReadFile(string(r.Book)+".pids"))))...)
+	waitForExit(t, strings.Fields(string(must.Get(os.ReadFile(string(r.Book)+".pids"))))...)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testbridge"
 )
 
@@ -61,13 +62,6 @@ func (o outcome) statuses(name string) string {
 	}
 	slices.Sort(all)
 	return strings.Join(all, " ")
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func TestConformance(t *testing.T) {
@@ -144,11 +138,11 @@ func run(t *testing.T, server, revision, way string) outcome {
 
 func startServer(t *testing.T, server, address, revision string) (url string) {
 	cmd := exec.CommandContext(t.Context(), server, "-http", address, fmt.Sprint("-stateless=", revision >= "2026"))
-	must(0, cmd.Start())
+	must.Get(0, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if conn, err := net.Dial("tcp", address); err == nil {
-			must(0, conn.Close())
+			must.Get(0, conn.Close())
 			return "http://" + address + "/mcp"
 		}
 	}
@@ -157,10 +151,10 @@ func startServer(t *testing.T, server, address, revision string) (url string) {
 }
 
 func guardedTools(t *testing.T, url string) (entries string) {
-	session := must(mcp.NewClient(&mcp.Implementation{Name: "lister", Version: "1"}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: url}, nil))
+	session := must.Get(mcp.NewClient(&mcp.Implementation{Name: "lister", Version: "1"}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: url}, nil))
 	defer session.Close()
 	for tool, err := range session.Tools(t.Context(), nil) {
-		entries += fmt.Sprintf(", %q: {action: conformance.call, amount: none, payee: none, owner: none}", must(tool, err).Name)
+		entries += fmt.Sprintf(", %q: {action: conformance.call, amount: none, payee: none, owner: none}", must.Get(tool, err).Name)
 	}
 	return entries
 }
@@ -169,7 +163,7 @@ func guardedTools(t *testing.T, url string) (entries string) {
 func wantSignedCalls(t *testing.T, site *testbridge.Site) {
 	_ = site.Gateway.Stop()
 	signed := 0
-	for _, segment := range must(filepath.Glob(site.Path("audit/*"))) {
+	for _, segment := range must.Get(filepath.Glob(site.Path("audit/*"))) {
 		text, _ := os.ReadFile(segment)
 		signed += strings.Count(string(text), "conformance.call")
 	}
@@ -182,10 +176,10 @@ var resultsFolder = regexp.MustCompile(`^server-(.*)-\d{4}-\d\d-\d\dT`)
 
 func readResults(dir string) outcome {
 	all := outcome{}
-	for _, file := range must(filepath.Glob(filepath.Join(dir, "*", "checks.json"))) {
+	for _, file := range must.Get(filepath.Glob(filepath.Join(dir, "*", "checks.json"))) {
 		scenario := resultsFolder.FindStringSubmatch(filepath.Base(filepath.Dir(file)))[1]
 		var checks []check
-		must(0, json.Unmarshal(must(os.ReadFile(file)), &checks))
+		must.Get(0, json.Unmarshal(must.Get(os.ReadFile(file)), &checks))
 		for _, c := range checks {
 			// These log traffic, and judge nothing.
 			if c.Status != "INFO" {

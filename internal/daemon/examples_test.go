@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/procura/procura/internal/jws"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
@@ -18,7 +19,7 @@ const examples = "../../examples"
 
 // useExample makes an example the site's file, with its state in the site's folder.
 func (s *site) useExample(name string, pairs ...string) {
-	s.write("pid.jwk", string(must(jws.MarshalJWK(s.world.Provider.PublicKey()))))
+	s.write("pid.jwk", string(must.Get(jws.MarshalJWK(s.world.Provider.PublicKey()))))
 	s.yaml = readFile(examples, name)
 	s.edit(append(pairs, "/var/lib/procura", s.dir)...)
 }

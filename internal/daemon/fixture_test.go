@@ -23,6 +23,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/internal/testworld"
@@ -30,13 +31,6 @@ import (
 	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/sandbox/identity"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 const (
 	waterIBAN = "DE66999999990000000002"
@@ -175,7 +169,7 @@ func (s *site) stop() {
 
 // procura runs a command in the site's folder.
 func (s *site) procura(args ...string) (output string, status int) {
-	cmd := exec.Command(must(process.Procura()), args...)
+	cmd := exec.Command(must.Get(process.Procura()), args...)
 	cmd.Dir, cmd.Env = s.dir, append(os.Environ(), "REDIS_PASSWORD="+testserver.Password)
 	text, _ := cmd.CombinedOutput()
 	return string(text), cmd.ProcessState.ExitCode()
@@ -214,7 +208,7 @@ func (s *site) paymentTo(agent *testworld.Agent, target, payee, iban string, cen
 	r := s.request(http.MethodPost, target, body)
 	if agent != nil {
 		call := testworld.Pay(payee, cents)
-		call.ArgsHash = must(binding.ReadHTTP(r.Method, target, r.Header, []byte(body), binding.JSON)).Hash()
+		call.ArgsHash = must.Get(binding.ReadHTTP(r.Method, target, r.Header, []byte(body), binding.JSON)).Hash()
 		r.Header.Set(binding.HeaderChain, agent.Header())
 		r.Header.Set(binding.HeaderInvocation, agent.Sign(call, edits...))
 	}
@@ -222,7 +216,7 @@ func (s *site) paymentTo(agent *testworld.Agent, target, payee, iban string, cen
 }
 
 func (s *site) request(method, target, body string) *http.Request {
-	r := must(http.NewRequest(method, s.URL+target, strings.NewReader(body)))
+	r := must.Get(http.NewRequest(method, s.URL+target, strings.NewReader(body)))
 	r.Header.Set("Content-Type", "application/json")
 	return r
 }
@@ -237,7 +231,7 @@ type reply struct {
 func (s *site) do(r *http.Request) reply {
 	r = r.Clone(s.t.Context())
 	if r.GetBody != nil {
-		r.Body = must(r.GetBody())
+		r.Body = must.Get(r.GetBody())
 	}
 	response, err := s.client.Do(r)
 	if err != nil {
@@ -258,7 +252,7 @@ func (r reply) want(status int, text string) reply {
 
 func (s *site) admin(method, path, token, body string) reply {
 	origin := regexp.MustCompile(`admin API on (\S+)`).FindStringSubmatch(s.Output())[1]
-	r := must(http.NewRequest(method, origin+path, strings.NewReader(body)))
+	r := must.Get(http.NewRequest(method, origin+path, strings.NewReader(body)))
 	r.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
 	return s.do(r)
 }
@@ -266,15 +260,15 @@ func (s *site) admin(method, path, token, body string) reply {
 // metric sums the series that match a pattern.
 func (s *site) metric(pattern string) (sum float64) {
 	for _, match := range regexp.MustCompile(`(?m)^`+pattern+`.* (\S+)$`).FindAllStringSubmatch(s.admin(http.MethodGet, "/metrics", "", "").body, -1) {
-		sum += must(strconv.ParseFloat(match[1], 64))
+		sum += must.Get(strconv.ParseFloat(match[1], 64))
 	}
 	return sum
 }
 
 // audited returns the audit log of a gateway that has stopped.
 func (s *site) audited() (text string) {
-	for _, file := range must(filepath.Glob(s.path("audit/*.jsonl"))) {
-		text += string(must(os.ReadFile(file)))
+	for _, file := range must.Get(filepath.Glob(s.path("audit/*.jsonl"))) {
+		text += string(must.Get(os.ReadFile(file)))
 	}
 	return text
 }
@@ -294,7 +288,7 @@ func wantLines(t *testing.T, text string, want int, parts ...string) {
 }
 
 func (s *site) writeKey(name string, key *ecdsa.PrivateKey) {
-	s.write(name, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})))
+	s.write(name, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must.Get(x509.MarshalPKCS8PrivateKey(key))})))
 }
 
 // newCertificate writes certificate.pem and key.pem, and makes the client's new
@@ -303,14 +297,14 @@ func (s *site) newCertificate() {
 	key := identity.NewKey()
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(24 * time.Hour)}
 	template.Subject.CommonName = rand.Text()
-	certificate := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	certificate := must.Get(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	s.write("certificate.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
 	s.writeKey("key.pem", key)
 	s.client.CloseIdleConnections()
 	transport := s.client.Transport.(*http.Transport).Clone()
 	transport.TLSClientConfig.RootCAs = x509.NewCertPool()
-	transport.TLSClientConfig.RootCAs.AddCert(must(x509.ParseCertificate(certificate)))
+	transport.TLSClientConfig.RootCAs.AddCert(must.Get(x509.ParseCertificate(certificate)))
 	s.client.Transport = transport
 }
 
-func readFile(path ...string) string { return string(must(os.ReadFile(filepath.Join(path...)))) }
+func readFile(path ...string) string { return string(must.Get(os.ReadFile(filepath.Join(path...)))) }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate/binding"
 )
 
@@ -66,7 +67,7 @@ func TestLimitsOfFiles(t *testing.T) {
 		s.write(name, file.text)
 	}
 	for name, file := range files {
-		must(0, os.Truncate(s.path(name), file.limit+1))
+		must.Get(0, os.Truncate(s.path(name), file.limit+1))
 		if output, status := s.procura("check"); status != 2 || !strings.Contains(output, name+": it is larger than") {
 			t.Errorf("%s: %d %s", name, status, output)
 		}

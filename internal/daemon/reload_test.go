@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/sandbox/identity"
@@ -206,7 +207,7 @@ func TestMCPSessionsOutliveReloadsThatKeepTheirUpstream(t *testing.T) {
 		return regexp.MustCompile(`pid (\d+)`).FindStringSubmatch(opened.body)[1]
 	}
 	listen := func() {
-		stream := must(s.client.Do(request(http.MethodGet, ""))) //nolint:bodyclose // closed with the test
+		stream := must.Get(s.client.Do(request(http.MethodGet, ""))) //nolint:bodyclose // closed with the test
 		t.Cleanup(func() { stream.Body.Close() })
 		reply{t: t, status: stream.StatusCode}.want(200, "")
 	}
@@ -220,7 +221,7 @@ func TestMCPSessionsOutliveReloadsThatKeepTheirUpstream(t *testing.T) {
 	s.reload("whoami.sh]", "whoami.sh, again]")
 	ask("tools/call", `{"name":"second"}`).want(404, "")
 	testserver.Eventually(t, func() error {
-		if syscall.Kill(must(strconv.Atoi(pid)), 0) == nil {
+		if syscall.Kill(must.Get(strconv.Atoi(pid)), 0) == nil {
 			return fmt.Errorf("process %s still runs", pid)
 		}
 		return nil
@@ -231,7 +232,7 @@ func TestMCPSessionsOutliveReloadsThatKeepTheirUpstream(t *testing.T) {
 	listen()
 	s.reload()
 	s.stop()
-	if syscall.Kill(must(strconv.Atoi(pid)), 0) == nil {
+	if syscall.Kill(must.Get(strconv.Atoi(pid)), 0) == nil {
 		t.Errorf("process %s outlived the gateway", pid)
 	}
 }

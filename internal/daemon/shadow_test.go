@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate/binding"
 )
@@ -44,7 +45,7 @@ func TestShadowModeChangesNoResponse(t *testing.T) {
 		if names := slices.Sorted(maps.Keys(got.header)); !slices.Equal(names, []string{"Content-Length", "Content-Type", "Date", binding.HeaderOutcome}) {
 			t.Errorf("request %d: the answer has the headers %q", i, names)
 		}
-		if sent := s.calls()[i]; sent.RequestURI != r.URL.RequestURI() || sent.body != string(must(io.ReadAll(must(r.GetBody())))) {
+		if sent := s.calls()[i]; sent.RequestURI != r.URL.RequestURI() || sent.body != string(must.Get(io.ReadAll(must.Get(r.GetBody())))) {
 			t.Errorf("request %d reached the API as %s, with %d bytes", i, sent.RequestURI, len(sent.body))
 		}
 	}

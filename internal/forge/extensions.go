@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/must"
 )
 
 // What drafts with attestations assume.
@@ -100,7 +101,7 @@ type terms struct {
 // have: in euros, with no purpose of their own, and with a depth of 0 or above 1.
 func (d *Draft) payload() Object {
 	var m terms
-	must(0, json.Unmarshal(text(d.Mandates[0]), &m))
+	must.Get(0, json.Unmarshal(text(d.Mandates[0]), &m))
 	var limits []string
 	if m.Limits.PerOperation > 0 {
 		limits = append(limits, fmt.Sprintf("%.2f %s per operation", m.Limits.PerOperation/100, m.Limits.Currency))

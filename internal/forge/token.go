@@ -14,6 +14,7 @@ import (
 	"github.com/gowebpki/jcs"
 
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/must"
 )
 
 // An Object is JSON of any shape, since most drafts are wrong on purpose.
@@ -73,9 +74,9 @@ func (t Token) sign(defaults Object) string {
 	signed := b64.Encode(text(t.Header)) + "." + b64.Encode([]byte(payload))
 	digest := sha256.Sum256([]byte(signed))
 	// Without a source of randomness, the signature is that of RFC 6979.
-	der := must(t.Key.Sign(nil, digest[:], crypto.SHA256))
+	der := must.Get(t.Key.Sign(nil, digest[:], crypto.SHA256))
 	var pair struct{ R, S *big.Int }
-	must(asn1.Unmarshal(der, &pair))
+	must.Get(asn1.Unmarshal(der, &pair))
 	signature := append(pair.R.FillBytes(make([]byte, 32)), pair.S.FillBytes(make([]byte, 32))...)
 	return apply(t.EditSigned, signed+"."+b64.Encode(signature))
 }
@@ -83,7 +84,7 @@ func (t Token) sign(defaults Object) string {
 // HighS returns the other signature that is valid for the same ES256 token.
 func HighS(token string) string {
 	start := strings.LastIndexByte(token, '.') + 1
-	signature := must(b64.Decode(token[start:]))
+	signature := must.Get(b64.Decode(token[start:]))
 	s := new(big.Int).SetBytes(signature[32:])
 	s.Sub(elliptic.P256().Params().N, s).FillBytes(signature[32:])
 	return token[:start] + b64.Encode(signature)
@@ -92,33 +93,25 @@ func HighS(token string) string {
 // Key returns the P-256 key with the given name. Anyone can derive it.
 func Key(name string) *ecdsa.PrivateKey {
 	secret := sha256.Sum256([]byte("procura test key: " + name))
-	return must(ecdsa.ParseRawPrivateKey(elliptic.P256(), secret[:]))
+	return must.Get(ecdsa.ParseRawPrivateKey(elliptic.P256(), secret[:]))
 }
 
 // JWK returns the public half of key.
 func JWK(key *ecdsa.PrivateKey) Object {
-	point := must(key.PublicKey.Bytes())
+	point := must.Get(key.PublicKey.Bytes())
 	return Object{"kty": "EC", "crv": "P-256", "x": b64.Encode(point[1:33]), "y": b64.Encode(point[33:])}
 }
 
 // Hash is the profile's H of a value's canonical JSON.
 func Hash(value any) string { return b64.Hash(canonical(value)) }
 
-func canonical(value any) []byte { return must(jcs.Transform(text(value))) }
+func canonical(value any) []byte { return must.Get(jcs.Transform(text(value))) }
 
-func text(value any) []byte { return must(json.Marshal(value, json.Deterministic(true))) }
+func text(value any) []byte { return must.Get(json.Marshal(value, json.Deterministic(true))) }
 
 func apply(edit func(string) string, s string) string {
 	if edit == nil {
 		return s
 	}
 	return edit(s)
-}
-
-// must is safe here because drafts are written in code, never read from input.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }

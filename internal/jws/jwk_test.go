@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/procura/procura/internal/jsontree"
+	"github.com/procura/procura/internal/must"
 )
 
 // readsLikeGoJOSE reports whether text is a key, and fails if the two ways of
@@ -37,7 +38,7 @@ func TestReadJWKAgreesWithGoJOSE(t *testing.T) {
 	random := mathrand.New(mathrand.NewPCG(3, 4))
 	// One key in 128 has a coordinate that starts with a zero byte.
 	for range 1000 {
-		text := string(must(MarshalJWK(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)).Public())))
+		text := string(must.Get(MarshalJWK(must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)).Public())))
 		at := random.IntN(len(text))
 		for _, same := range []string{text, strings.Replace(text, "{", `{"kid":"a",`, 1), strings.Replace(text, "EC", `\u0045C`, 1)} {
 			if !readsLikeGoJOSE(t, same) {
@@ -50,7 +51,7 @@ func TestReadJWKAgreesWithGoJOSE(t *testing.T) {
 }
 
 func FuzzReadJWK(f *testing.F) {
-	f.Add(string(must(MarshalJWK(p256.Public()))))
+	f.Add(string(must.Get(MarshalJWK(p256.Public()))))
 	f.Add(`{"kty":"EC","crv":"P-256","x":"` + strings.Repeat("A", 43) + `","y":"` + strings.Repeat("A", 43) + `"}`)
 	f.Fuzz(func(t *testing.T, text string) { readsLikeGoJOSE(t, text) })
 }

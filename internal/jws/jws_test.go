@@ -19,31 +19,25 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/must"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 
 // p256 is the same in every process of a fuzzing run.
-var p256 = must(ecdsa.ParseRawPrivateKey(elliptic.P256(), slices.Repeat([]byte{7}, 32)))
+var p256 = must.Get(ecdsa.ParseRawPrivateKey(elliptic.P256(), slices.Repeat([]byte{7}, 32)))
 
 // signHeader signs under any header, as no library would.
 func signHeader(header, payload string) string {
 	input := b64.Encode([]byte(header)) + "." + b64.Encode([]byte(payload))
 	digest := sha256.Sum256([]byte(input))
 	r, s, err := ecdsa.Sign(rand.Reader, p256, digest[:])
-	return input + "." + b64.Encode(append(must(r, err).FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...))
+	return input + "." + b64.Encode(append(must.Get(r, err).FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...))
 }
 
 func withSignature(compact string, change func([]byte) []byte) string {
 	at := strings.LastIndexByte(compact, '.') + 1
-	return compact[:at] + b64.Encode(change(must(b64.Decode(compact[at:]))))
+	return compact[:at] + b64.Encode(change(must.Get(b64.Decode(compact[at:]))))
 }
 
 func otherS(signature []byte) []byte {
@@ -87,7 +81,7 @@ func checkAgainstReference(t *testing.T, compact string) {
 func TestVerifyES256EqualsGoJose(t *testing.T) {
 	random := mathrand.New(mathrand.NewPCG(7515, 1))
 	for i := range 100 {
-		valid := must(Sign(p256, Header{Type: "a+jwt", KeyID: alphabet[:i%3]}, []byte(alphabet[:1+i%60])))
+		valid := must.Get(Sign(p256, Header{Type: "a+jwt", KeyID: alphabet[:i%3]}, []byte(alphabet[:1+i%60])))
 		strayBits := valid[:len(valid)-1] + string(alphabet[strings.IndexByte(alphabet, valid[len(valid)-1])+1+i%15])
 		for _, compact := range []string{valid, withSignature(valid, otherS), strayBits} {
 			if err := errors.Join(ours(compact), reference(compact)); err != nil {
@@ -139,37 +133,37 @@ func TestFaultsAreToldApart(t *testing.T) {
 }
 
 func TestVerifyTakesEachAlgorithmOnlyWithItsKey(t *testing.T) {
-	rsaKey := must(rsa.GenerateKey(rand.Reader, 2048))
+	rsaKey := must.Get(rsa.GenerateKey(rand.Reader, 2048))
 	signers := map[jose.SignatureAlgorithm]crypto.Signer{
 		jose.ES256: p256,
-		jose.ES384: must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)),
-		jose.ES512: must(ecdsa.GenerateKey(elliptic.P521(), rand.Reader)),
+		jose.ES384: must.Get(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)),
+		jose.ES512: must.Get(ecdsa.GenerateKey(elliptic.P521(), rand.Reader)),
 		jose.EdDSA: ed25519.NewKeyFromSeed(make([]byte, 32)),
 		jose.PS256: rsaKey, jose.PS384: rsaKey, jose.PS512: rsaKey, jose.RS256: rsaKey,
 	}
 	for alg, signer := range signers {
 		sign := func(options *jose.SignerOptions) string {
-			return must(must(must(jose.NewSigner(jose.SigningKey{Algorithm: alg, Key: signer}, options)).Sign([]byte("a"))).CompactSerialize())
+			return must.Get(must.Get(must.Get(jose.NewSigner(jose.SigningKey{Algorithm: alg, Key: signer}, options)).Sign([]byte("a"))).CompactSerialize())
 		}
 		compact := sign(nil)
 		for keyAlg, key := range signers {
 			want := alg != jose.RS256 && key.Public().(interface{ Equal(crypto.PublicKey) bool }).Equal(signer.Public())
-			if err := must(Parse(compact)).Verify(key.Public()); (err == nil) != want {
+			if err := must.Get(Parse(compact)).Verify(key.Public()); (err == nil) != want {
 				t.Errorf("%s with a key for %s: %v", alg, keyAlg, err)
 			}
 		}
-		if err := must(Parse(compact)).VerifyES256(signer.Public()); (err == nil) != (alg == jose.ES256) {
+		if err := must.Get(Parse(compact)).VerifyES256(signer.Public()); (err == nil) != (alg == jose.ES256) {
 			t.Errorf("VerifyES256 on %s: %v", alg, err)
 		}
 		for name, bad := range map[string]string{
 			"a flipped bit": withSignature(compact, func(s []byte) []byte { s[9] ^= 1; return s }),
 			"crit":          sign(new(jose.SignerOptions).WithBase64(true).WithCritical("b64")),
 		} {
-			if must(Parse(bad)).Verify(signer.Public()) == nil {
+			if must.Get(Parse(bad)).Verify(signer.Public()) == nil {
 				t.Errorf("%s passes with %s", alg, name)
 			}
 		}
-		if must(Parse(compact)).Verify(nil) == nil {
+		if must.Get(Parse(compact)).Verify(nil) == nil {
 			t.Errorf("%s passes with no key", alg)
 		}
 	}
@@ -177,31 +171,31 @@ func TestVerifyTakesEachAlgorithmOnlyWithItsKey(t *testing.T) {
 
 func TestHasType(t *testing.T) {
 	for typ, want := range map[string]bool{`"kb+jwt"`: true, `"Application/KB+JWT"`: true, `"text/kb+jwt"`: false, `"jwt"`: false, `1`: false} {
-		if must(Parse(signHeader(`{"typ":`+typ+`}`, "a"))).HasType("kb+jwt") != want {
+		if must.Get(Parse(signHeader(`{"typ":`+typ+`}`, "a"))).HasType("kb+jwt") != want {
 			t.Errorf("typ %s: want %v", typ, want)
 		}
 	}
 }
 
 func TestJWKsArePublicOnly(t *testing.T) {
-	text := must(MarshalJWK(p256.Public()))
-	if !p256.PublicKey.Equal(must(ParseJWK(text))) {
+	text := must.Get(MarshalJWK(p256.Public()))
+	if !p256.PublicKey.Equal(must.Get(ParseJWK(text))) {
 		t.Errorf("%s is read as another key", text)
 	}
 	if _, err := MarshalJWK(p256); err == nil {
 		t.Error("a private key is written")
 	}
-	point := must(p256.PublicKey.Bytes())
+	point := must.Get(p256.PublicKey.Bytes())
 	x, y := b64.Encode(point[1:33]), b64.Encode(point[33:])
 	for _, bad := range []string{
-		string(must(jose.JSONWebKey{Key: p256}.MarshalJSON())), `{"kty":"oct","k":"AAAA"}`, strings.Replace(string(text), y, x, 1), "{}", "null",
+		string(must.Get(jose.JSONWebKey{Key: p256}.MarshalJSON())), `{"kty":"oct","k":"AAAA"}`, strings.Replace(string(text), y, x, 1), "{}", "null",
 	} {
 		if _, err := ParseJWK([]byte(bad)); !errors.Is(err, ErrKey) {
 			t.Errorf("%s: %v", bad, err)
 		}
 	}
 	// RFC 7638 section 3: the required members, sorted, without spaces.
-	if got := must(Thumbprint(p256.Public())); got != b64.Hash(`{"crv":"P-256","kty":"EC","x":"`+x+`","y":"`+y+`"}`) {
+	if got := must.Get(Thumbprint(p256.Public())); got != b64.Hash(`{"crv":"P-256","kty":"EC","x":"`+x+`","y":"`+y+`"}`) {
 		t.Errorf("thumbprint %s", got)
 	}
 }
@@ -214,11 +208,11 @@ func TestVerifyRefusesWhatRFC7515And7518Forbid(t *testing.T) {
 
 	long := sha512.Sum384([]byte(input("ES384")))
 	r, s, err := ecdsa.Sign(rand.Reader, p256, long[:])
-	padded := append(must(r, err).FillBytes(make([]byte, 48)), s.FillBytes(make([]byte, 48))...)
+	padded := append(must.Get(r, err).FillBytes(make([]byte, 48)), s.FillBytes(make([]byte, 48))...)
 
-	small := must(rsa.GenerateKey(rand.Reader, 1024))
+	small := must.Get(rsa.GenerateKey(rand.Reader, 1024))
 	digest := sha256.Sum256([]byte(input("PS256")))
-	pss := must(rsa.SignPSS(rand.Reader, small, crypto.SHA256, digest[:], &rsa.PSSOptions{SaltLength: rsa.PSSSaltLengthEqualsHash}))
+	pss := must.Get(rsa.SignPSS(rand.Reader, small, crypto.SHA256, digest[:], &rsa.PSSOptions{SaltLength: rsa.PSSSaltLengthEqualsHash}))
 
 	for name, c := range map[string]struct {
 		input     string
@@ -229,7 +223,7 @@ func TestVerifyRefusesWhatRFC7515And7518Forbid(t *testing.T) {
 		"ES384 with a P-256 key":                       {input("ES384"), padded, p256},
 		"RSA under 2048 bits":                          {input("PS256"), pss, small},
 	} {
-		if must(Parse(c.input+"."+b64.Encode(c.signature))).Verify(c.key.Public()) == nil {
+		if must.Get(Parse(c.input+"."+b64.Encode(c.signature))).Verify(c.key.Public()) == nil {
 			t.Errorf("%s passes", name)
 		}
 	}

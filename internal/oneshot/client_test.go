@@ -13,19 +13,14 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/procura/procura/internal/must"
 )
 
 const (
 	patience = 30 * time.Second
 	fine     = "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nfine"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // An origin answers its first request as a test says, and the others with fine.
 type origin struct {
@@ -52,7 +47,7 @@ func (c corked) Read(p []byte) (int, error) {
 
 // newOrigin writes the pieces of the first answer one by one. An empty one hangs up.
 func newOrigin(t *testing.T, secure bool, pieces ...string) *origin {
-	o := &origin{listener: must(net.Listen("tcp", "127.0.0.1:0")), answered: make(chan struct{})}
+	o := &origin{listener: must.Get(net.Listen("tcp", "127.0.0.1:0")), answered: make(chan struct{})}
 	t.Cleanup(func() { o.listener.Close() })
 	o.Client = New(&url.URL{Scheme: "http", Host: o.listener.Addr().String()}, nil)
 	var config *tls.Config
@@ -183,7 +178,7 @@ func TestOnlyWhatNeverLeftIsNotSent(t *testing.T) {
 func TestIdleConnectionsAreClosed(t *testing.T) {
 	t.Parallel()
 	o := newOrigin(t, false, fine)
-	must(o.call("POST", patience))
+	must.Get(o.call("POST", patience))
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		o.pool.mu.Lock()
 		swept := len(o.pool.idle) == 0 && o.pool.sweeper == nil

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/keys"
 	"github.com/procura/procura/mandate"
 )
@@ -50,9 +51,9 @@ func (r *rig) writeCertificate(name string, der []byte) {
 
 func TestMutualTLS(t *testing.T) {
 	r := newRig(t)
-	key := must(keys.Create(filepath.Join(r.dir, "client-key.pem")))
+	key := must.Get(keys.Create(filepath.Join(r.dir, "client-key.pem")))
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
-	client := must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))))
+	client := must.Get(x509.ParseCertificate(must.Get(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))))
 	bank := newAPI(t, func(got received) (int, string) {
 		if len(got.TLS.VerifiedChains) == 0 {
 			return http.StatusUnauthorized, ""
@@ -82,7 +83,7 @@ func TestOAuth(t *testing.T) {
 	var issued, revoked atomic.Int64
 	login := startAPI(t, func(got received) (int, string) {
 		id, secret, _ := got.BasicAuth()
-		form := must(url.ParseQuery(got.body))
+		form := must.Get(url.ParseQuery(got.body))
 		if down.Load() || id != "procura" || secret != "s3cret" || form.Get("grant_type") != "client_credentials" || form.Get("scope") != "payments accounts" {
 			return http.StatusUnauthorized, `{"error":"invalid_client","error_description":"not ` + secret + `"}`
 		}
@@ -129,7 +130,7 @@ func TestOAuth(t *testing.T) {
 
 func TestAPresetInShadowLendsNothing(t *testing.T) {
 	r, bank := newRig(t), startAPI(t, ok)
-	must(keys.Create(filepath.Join(r.dir, "assertion.pem")))
+	must.Get(keys.Create(filepath.Join(r.dir, "assertion.pem")))
 	r.start(fmt.Sprintf("upstreams:\n  api: {url: %q, credentials: %s, assertion: {key: assertion.pem}}\npayees: {water.example: acct_W}\n"+
 		"routes: [{preset: stripe, upstream: api, owner: none, shadow: true}]\n", bank.URL, bearer))
 	c := providers()["stripe intents"].good()

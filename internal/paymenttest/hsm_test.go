@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/keys/pkcs11"
 )
@@ -15,11 +16,11 @@ import (
 func TestAssertionKeyInAnHSM(t *testing.T) {
 	r := &rig{World: testworld.New(t), t: t, dir: t.TempDir(), log: new(syncText)}
 	tokens := filepath.Join(r.dir, "tokens")
-	check(t, os.Mkdir(tokens, 0o700))
+	must.Succeed(t, os.Mkdir(tokens, 0o700))
 	t.Setenv("SOFTHSM2_CONF", r.write("softhsm2.conf", "directories.tokendir = "+tokens+"\n"))
 	if output, err := exec.Command("softhsm2-util", "--init-token", "--free", "--label", "bank", "--pin", "s3cret", "--so-pin", "officer").CombinedOutput(); err != nil {
 		t.Fatalf("softhsm2-util, which scripts/test installs: %v\n%s", err, output)
 	}
 	const uri = "pkcs11:token=bank;object=assertion?module-path=/usr/lib/softhsm/libsofthsm2.so&pin-value=s3cret"
-	r.tryAssertion(uri, must(pkcs11.Create(uri)).Public())
+	r.tryAssertion(uri, must.Get(pkcs11.Create(uri)).Public())
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/keys"
 	"github.com/procura/procura/mandate"
@@ -82,7 +83,7 @@ func (r *rig) callTool(a *testworld.Agent, tool, account string) string {
 	if tool == "pay" {
 		says = testworld.Pay(water, 100)
 	}
-	says.ArgsHash = must(binding.ReadTool([]byte(arguments))).Hash()
+	says.ArgsHash = must.Get(binding.ReadTool([]byte(arguments))).Hash()
 	return r.rpc("tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s,"_meta":{"plenipo/authorization":{"chain":%s,"invocation":%q}}}`,
 		tool, arguments, a.JSON(), a.Sign(says)))
 }
@@ -190,7 +191,7 @@ func TestLookUpsAndTheirOutage(t *testing.T) {
 
 func TestAssertion(t *testing.T) {
 	r := newRig(t)
-	r.tryAssertion("assertion.pem", must(keys.Create(filepath.Join(r.dir, "assertion.pem"))).Public())
+	r.tryAssertion("assertion.pem", must.Get(keys.Create(filepath.Join(r.dir, "assertion.pem"))).Public())
 }
 
 // tryAssertion verifies as the manual tells an upstream to, with another JOSE library.
@@ -206,13 +207,13 @@ func (r *rig) tryAssertion(key string, public crypto.PublicKey) {
 		token, err := jwt.Parse([]byte(bank.last().Header.Get(gateway.HeaderAssertion)), jwt.WithKey(jwa.ES256(), public), jwt.WithAudience(testworld.Audience),
 			jwt.WithClaimValue("principal_id", b64.Hash(`{"basis":"claim:personal_administrative_number","iss":"`+r.Server.URL+`","value":"IT-0001"}`)),
 			jwt.WithClaimValue("root_hash", maria.Mandate.Hash), jwt.WithClaimValue("args_hash", argsHash))
-		check(t, err)
+		must.Succeed(t, err)
 		if expires, _ := token.Expiration(); len(token.Keys()) != 5 || expires.IsZero() || time.Until(expires) > time.Minute {
 			t.Fatalf("the assertion has %v and ends at %v", token.Keys(), expires)
 		}
 	}
 	got := bank.last()
-	verify(must(binding.ReadHTTP(got.Method, got.RequestURI, got.Header, []byte(got.body), binding.JSON)).Hash())
+	verify(must.Get(binding.ReadHTTP(got.Method, got.RequestURI, got.Header, []byte(got.body), binding.JSON)).Hash())
 	r.wantAccess(bank, maria, mariasIBAN, true)
 	verify(b64.Hash(`{"account":"` + mariasIBAN + `","cents":100}`))
 

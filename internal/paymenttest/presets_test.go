@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
@@ -24,7 +25,7 @@ type bench struct {
 func (p provider) start(r *rig, overrides string) bench {
 	routes := fmt.Sprintf("routes:\n  - {%s, upstream: api, %s}\n", p.preset, overrides)
 	if p.preset == "" {
-		example := string(must(os.ReadFile("../../examples/pain.001/procura.yaml")))
+		example := string(must.Get(os.ReadFile("../../examples/pain.001/procura.yaml")))
 		routes = example[strings.Index(example, "\nroutes:"):]
 	}
 	m := startMock(r.t, p.protocol)

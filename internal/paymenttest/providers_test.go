@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 )
 
@@ -134,7 +135,7 @@ func providers() map[string]provider {
 		trap{"/v1/payment_intents", "/v1/subscriptions", noRoute, "standing order"})
 	intents.notExecuted, intents.accepted = "canceled", "processing requires_action requires_capture requires_confirmation requires_payment_method"
 
-	payment := string(must(os.ReadFile("../../examples/pain.001/payment.xml")))
+	payment := string(must.Get(os.ReadFile("../../examples/pain.001/payment.xml")))
 	_, transfer, _ := strings.Cut(payment[:strings.Index(payment, "</PmtInf>")], "</DbtrAgt>")
 	iso := berlinGroup(pain001, "/v1/payments/pain.001-sepa-credit-transfers",
 		strings.NewReplacer(`"EUR">42.50`, `"CURRENCY">AMOUNT`, waterIBAN, "PAYEE", mariasIBAN, "DEBTOR").Replace(payment),

@@ -22,6 +22,7 @@ import (
 	"github.com/procura/procura/internal/config"
 	"github.com/procura/procura/internal/daemon"
 	"github.com/procura/procura/internal/httpapi"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
@@ -35,20 +36,6 @@ const (
 	otherIBAN  = "DE12999999990000000004"
 	adminToken = "a-token-for-the-admin-api-of-tests"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // A rig is a gateway with its files, and the world around it.
 type rig struct {
@@ -67,7 +54,7 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) write(name, text string) string {
 	path := filepath.Join(r.dir, name)
-	check(r.t, os.WriteFile(path, []byte(text), 0o600))
+	must.Succeed(r.t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -75,7 +62,7 @@ func (r *rig) load(settings string) *config.Gateway {
 	r.write("admin.token", adminToken)
 	c, err := config.LoadGateway(r.write("procura.yaml", "listen: 127.0.0.1:0\nrate: 0\naudience: "+testworld.Audience+
 		"\nadmin: {listen: 127.0.0.1:0, token_file: admin.token}\n"+r.TrustYAML()+settings))
-	check(r.t, err)
+	must.Succeed(r.t, err)
 	return c
 }
 
@@ -85,13 +72,13 @@ var adminLine = regexp.MustCompile(`admin API on (\S+)`)
 func (r *rig) start(settings string) *rig {
 	r.t.Helper()
 	g, err := daemon.OpenGateway(r.t.Context(), r.load(settings), r.log)
-	check(r.t, err)
+	must.Succeed(r.t, err)
 	ctx, stop := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- g.Run(ctx, r.log, nil) }()
 	r.t.Cleanup(func() {
 		stop()
-		check(r.t, <-ended)
+		must.Succeed(r.t, <-ended)
 	})
 	r.eventually("the admin API is up", func() bool { return adminLine.MatchString(r.log.String()) })
 	r.url, r.admin = g.URL(), httpapi.Client{URL: adminLine.FindStringSubmatch(r.log.String())[1], Token: adminToken}
@@ -135,13 +122,13 @@ func (r *rig) approve(currency string, total int64, accounts ...string) *testwor
 
 func (r *rig) enrol(method string, a *testworld.Agent, accounts ...string) {
 	r.t.Helper()
-	check(r.t, r.admin.Do(r.t.Context(), method, "/v1/enrolments", admin.Enrolment{Chain: a.JSON(), Accounts: accounts}, nil))
+	must.Succeed(r.t, r.admin.Do(r.t.Context(), method, "/v1/enrolments", admin.Enrolment{Chain: a.JSON(), Accounts: accounts}, nil))
 }
 
 func (r *rig) wantSpent(a *testworld.Agent, want int64) {
 	r.t.Helper()
 	var answer admin.Balances
-	check(r.t, r.admin.Do(r.t.Context(), http.MethodGet, "/v1/mandates/"+a.Mandate.Hash, nil, &answer))
+	must.Succeed(r.t, r.admin.Do(r.t.Context(), http.MethodGet, "/v1/mandates/"+a.Mandate.Hash, nil, &answer))
 	if got := answer.Balances[0].Spent; got != want {
 		r.t.Fatalf("%d is counted, want %d", got, want)
 	}
@@ -151,7 +138,7 @@ func (r *rig) wantSpent(a *testworld.Agent, want int64) {
 func (r *rig) open(a *testworld.Agent) (found []admin.Reservation) {
 	list := func(state string) []admin.Reservation {
 		var page admin.Page
-		check(r.t, r.admin.Do(r.t.Context(), http.MethodGet, "/v1/reservations?state="+state, nil, &page))
+		must.Succeed(r.t, r.admin.Do(r.t.Context(), http.MethodGet, "/v1/reservations?state="+state, nil, &page))
 		return page.Reservations
 	}
 	r.eventually("nothing is pending", func() bool { return len(list("pending")) == 0 })
@@ -191,7 +178,7 @@ func (r *rig) send(a *testworld.Agent, c call) reply {
 	case c.body[0] == '<':
 		format = binding.XML
 	}
-	request := must(http.NewRequestWithContext(r.t.Context(), method, r.url+c.path, strings.NewReader(c.body)))
+	request := must.Get(http.NewRequestWithContext(r.t.Context(), method, r.url+c.path, strings.NewReader(c.body)))
 	if c.body != "" {
 		request.Header.Set("Content-Type", format.MediaType())
 	}
@@ -207,11 +194,11 @@ func (r *rig) send(a *testworld.Agent, c call) reply {
 		request.Header.Set(binding.HeaderChain, a.Header())
 		request.Header.Set(binding.HeaderInvocation, a.Sign(says, testworld.Idem(c.idem)))
 	}
-	response := must(http.DefaultClient.Do(request)) //nolint:bodyclose // The next line closes it.
+	response := must.Get(http.DefaultClient.Do(request)) //nolint:bodyclose // The next line closes it.
 	defer response.Body.Close()
-	answer := reply{t: r.t, status: response.StatusCode, header: response.Header, body: string(must(io.ReadAll(response.Body)))}
+	answer := reply{t: r.t, status: response.StatusCode, header: response.Header, body: string(must.Get(io.ReadAll(response.Body)))}
 	if response.Header.Get("Content-Type") == binding.ProblemMediaType {
-		check(r.t, json.Unmarshal([]byte(answer.body), &answer.problem))
+		must.Succeed(r.t, json.Unmarshal([]byte(answer.body), &answer.problem))
 	}
 	return answer
 }
@@ -258,7 +245,7 @@ type received struct {
 func newAPI(t *testing.T, serve func(received) (status int, body string)) *api {
 	a := &api{t: t}
 	a.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		got := received{r, string(must(io.ReadAll(r.Body)))}
+		got := received{r, string(must.Get(io.ReadAll(r.Body)))}
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.received = append(a.received, got)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/procura/procura/internal/daemon"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/mandate"
 )
@@ -17,7 +18,7 @@ func (r *rig) beside() *rig {
 func TestGatewaysOnOneStoreShareATotal(t *testing.T) {
 	one, bank := newRig(t), startAPI(t, ok)
 	settings := "store: " + testserver.Redis(t).URL + "\n" + plainBank(bank.URL, "", "none")
-	check(t, daemon.InitLedger(t.Context(), one.load(settings)))
+	must.Succeed(t, daemon.InitLedger(t.Context(), one.load(settings)))
 	one.start(settings)
 	two, a := one.beside().start(settings), one.approve("EUR", 100_00)
 	one.send(a, transfer(mariasIBAN)).answered(http.StatusOK)

@@ -8,6 +8,7 @@ import (
 	"github.com/stripe/stripe-go/v85"
 
 	"github.com/procura/procura/agent"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 )
@@ -15,7 +16,7 @@ import (
 func TestStripesOwnClientPays(t *testing.T) {
 	b := providers()["stripe intents"].start(newRig(t), "owner: {check: enrolment}")
 	holder := b.agent()
-	transport := &agent.Transport{Agent: must(agent.New(holder.Key, holder.Chain)), Audience: testworld.Audience, Origin: b.url}
+	transport := &agent.Transport{Agent: must.Get(agent.New(holder.Key, holder.Chain)), Audience: testworld.Audience, Origin: b.url}
 	// The secret key is the gateway's; the agent never has it.
 	client := stripe.NewClient("sk_placeholder", stripe.WithBackends(stripe.NewBackendsWithConfig(&stripe.BackendConfig{
 		URL: &b.url, HTTPClient: transport.Client(), EnableTelemetry: new(false), LeveledLogger: &stripe.LeveledLogger{Level: stripe.LevelNull},

@@ -16,16 +16,10 @@ import (
 	"github.com/procura/procura/internal/forge"
 	"github.com/procura/procura/internal/jsontree"
 	"github.com/procura/procura/internal/jws"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/sdjwt"
 	"github.com/procura/procura/internal/testvectors"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type example struct {
 	ID              string         `json:"id"`
@@ -71,12 +65,12 @@ func TestPublishedExamples(t *testing.T) {
 }
 
 func (e example) check(t *testing.T) {
-	p := must(sdjwt.Parse(e.Token))
-	if err := p.Issuer.Verify(must(jws.ParseJWK(e.IssuerJWK))); err != nil {
+	p := must.Get(sdjwt.Parse(e.Token))
+	if err := p.Issuer.Verify(must.Get(jws.ParseJWK(e.IssuerJWK))); err != nil {
 		t.Error(err)
 	}
-	claims := must(p.Disclose())
-	if got, want := must(claims.Canonical()), must(jsontree.Canonicalize(e.Claims)); !bytes.Equal(got, want) {
+	claims := must.Get(p.Disclose())
+	if got, want := must.Get(claims.Canonical()), must.Get(jsontree.Canonicalize(e.Claims)); !bytes.Equal(got, want) {
 		t.Errorf("claims\n got %s\nwant %s", got, want)
 	}
 	if _, err := p.KeyBinding(forge.Key("stranger").Public()); err == nil {
@@ -88,8 +82,8 @@ func (e example) check(t *testing.T) {
 	if e.HolderJWK == nil {
 		e.HolderJWK = claims.Get("cnf").Get("jwk").Append(nil)
 	}
-	holder := must(jws.ParseJWK(e.HolderJWK))
-	binding := must(p.KeyBinding(holder))
+	holder := must.Get(jws.ParseJWK(e.HolderJWK))
+	binding := must.Get(p.KeyBinding(holder))
 	if !binding.Get("aud").Equals(e.Audience) || !binding.Get("nonce").Equals(e.Nonce) {
 		t.Errorf("key binding: %s", binding.Append(nil))
 	}
@@ -100,7 +94,7 @@ func (e example) check(t *testing.T) {
 	}
 	if parts := strings.Split(e.Token, "~"); len(parts) > 2 {
 		fewer := strings.Replace(e.Token, parts[1]+"~", "", 1)
-		if _, err := must(sdjwt.Parse(fewer)).KeyBinding(holder); err == nil {
+		if _, err := must.Get(sdjwt.Parse(fewer)).KeyBinding(holder); err == nil {
 			t.Error("the key binding survived the removal of a disclosure")
 		}
 	}
@@ -151,7 +145,7 @@ var refused = []struct{ token, want string }{
 
 func TestDiscloseRefuses(t *testing.T) {
 	for i, c := range refused {
-		_, err := must(sdjwt.Parse(c.token)).Disclose("exp")
+		_, err := must.Get(sdjwt.Parse(c.token)).Disclose("exp")
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("case %d: %v, want %q and nothing of the claims", i, err, c.want)
 		}
@@ -179,7 +173,7 @@ func TestOtherDigestAlgorithms(t *testing.T) {
 	sum384, sum512 := sha512.Sum384([]byte(disclosure)), sha512.Sum512([]byte(disclosure))
 	for alg, sum := range map[string][]byte{"sha-384": sum384[:], "sha-512": sum512[:]} {
 		token := assemble(fmt.Sprintf(`{"_sd_alg":%q,"_sd":[%q]}`, alg, b64.Encode(sum))) + disclosure + "~"
-		if got := must(must(sdjwt.Parse(token)).Disclose()).Append(nil); string(got) != `{"a":1}` {
+		if got := must.Get(must.Get(sdjwt.Parse(token)).Disclose()).Append(nil); string(got) != `{"a":1}` {
 			t.Errorf("%s: %s", alg, got)
 		}
 	}
@@ -192,7 +186,7 @@ func TestDepthIsBoundedAcrossDisclosures(t *testing.T) {
 			disclosure := forge.Disclosure("a", value)
 			value, tail = forge.Object{"_sd": []string{b64.Hash(disclosure)}}, tail+disclosure+"~"
 		}
-		_, err := must(sdjwt.Parse(unsigned(b64.Encode(must(json.Marshal(value)))) + tail)).Disclose()
+		_, err := must.Get(sdjwt.Parse(unsigned(b64.Encode(must.Get(json.Marshal(value)))) + tail)).Disclose()
 		return err
 	}
 	if err := nested(jsontree.MaxDepth); err != nil {
@@ -261,7 +255,7 @@ func (s *issuer) part(depth int, name ...any) (signed, seen any, digest string) 
 	if s.IntN(3) == 0 {
 		return signed, seen, ""
 	}
-	disclosure := b64.Encode(must(json.Marshal(append(append([]any{salt}, name...), signed))))
+	disclosure := b64.Encode(must.Get(json.Marshal(append(append([]any{salt}, name...), signed))))
 	s.shown = append(s.shown, disclosure+"~")
 	return nil, seen, b64.Hash(disclosure)
 }
@@ -271,9 +265,9 @@ func TestDiscloseRebuildsWhatWasShown(t *testing.T) {
 		s := &issuer{Rand: rand.New(rand.NewPCG(seed, 0))}
 		signed, seen := s.object(4)
 		s.Shuffle(len(s.shown), func(i, j int) { s.shown[i], s.shown[j] = s.shown[j], s.shown[i] })
-		payload := must(json.Marshal(signed))
-		p := must(sdjwt.Parse(unsigned(b64.Encode(payload)) + "~" + strings.Join(s.shown, "")))
-		got, want := must(must(p.Disclose()).Canonical()), must(json.Marshal(seen))
+		payload := must.Get(json.Marshal(signed))
+		p := must.Get(sdjwt.Parse(unsigned(b64.Encode(payload)) + "~" + strings.Join(s.shown, "")))
+		got, want := must.Get(must.Get(p.Disclose()).Canonical()), must.Get(json.Marshal(seen))
 		if !bytes.Equal(got, want) {
 			t.Fatalf("seed %d:\n got %s\nwant %s", seed, got, want)
 		}

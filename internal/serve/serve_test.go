@@ -14,14 +14,9 @@ import (
 	"strings"
 	"testing"
 	"time"
-)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+	"github.com/procura/procura/internal/must"
+)
 
 // A site answers at once, except that /wait tells of its arrival and waits for proceed.
 type site struct {
@@ -41,7 +36,7 @@ func newSite(t *testing.T, http2 bool, patience time.Duration, adjust func(*room
 		donor.Close()
 		config, s.client = &tls.Config{Certificates: donor.TLS.Certificates}, donor.Client()
 	}
-	s.Server = must(Listen("127.0.0.1:0", config, slog.New(slog.DiscardHandler)))
+	s.Server = must.Get(Listen("127.0.0.1:0", config, slog.New(slog.DiscardHandler)))
 	adjust(s.room)
 	ended := make(chan error)
 	ctx, stop := context.WithCancel(context.Background())
@@ -70,7 +65,7 @@ func (s *site) post(path string) string {
 		return err.Error()
 	}
 	defer response.Body.Close()
-	return string(must(io.ReadAll(response.Body)))
+	return string(must.Get(io.ReadAll(response.Body)))
 }
 
 // waiting starts a call that is whole, and returns where its answer will come.
@@ -82,7 +77,7 @@ func (s *site) waiting() <-chan string {
 }
 
 func (s *site) stall(text string) net.Conn {
-	conn := must(net.Dial("tcp", s.room.Addr().String()))
+	conn := must.Get(net.Dial("tcp", s.room.Addr().String()))
 	s.t.Cleanup(func() { conn.Close() })
 	_, _ = io.WriteString(conn, text) // It may be dropped meanwhile.
 	return conn

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/procura/procura/internal/must"
 )
 
 const slots = 16384
@@ -25,10 +27,10 @@ func RedisCluster(t testing.TB) *Cluster {
 	for i := range size {
 		bus := freePort(t)
 		s := Redis(t, "--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-node-timeout", "5000")
-		check(t, s.Do("CLUSTER", "ADDSLOTSRANGE", (i*slots+size-1)/size, ((i+1)*slots-1)/size).Err())
-		check(t, s.Do("CLUSTER", "SET-CONFIG-EPOCH", i+1).Err())
+		must.Succeed(t, s.Do("CLUSTER", "ADDSLOTSRANGE", (i*slots+size-1)/size, ((i+1)*slots-1)/size).Err())
+		must.Succeed(t, s.Do("CLUSTER", "SET-CONFIG-EPOCH", i+1).Err())
 		for _, earlier := range c.Servers {
-			check(t, earlier.Do("CLUSTER", "MEET", "127.0.0.1", s.Port(), bus).Err())
+			must.Succeed(t, earlier.Do("CLUSTER", "MEET", "127.0.0.1", s.Port(), bus).Err())
 		}
 		if i > 0 {
 			c.URL += ","
@@ -47,7 +49,7 @@ func (c *Cluster) MovePartition(partition int, midway func()) {
 	t := c.t
 	t.Helper()
 	slot, err := c.Servers[0].Do("CLUSTER", "KEYSLOT", fmt.Sprintf("{%d}", partition)).Int()
-	check(t, err)
+	must.Succeed(t, err)
 	from := c.moved[slot]
 	if from == nil {
 		from = c.Servers[slot*len(c.Servers)/slots]
@@ -56,22 +58,22 @@ func (c *Cluster) MovePartition(partition int, midway func()) {
 	to := c.Servers[next%len(c.Servers)]
 	fromID, toID := from.Do("CLUSTER", "MYID").Val(), to.Do("CLUSTER", "MYID").Val()
 
-	check(t, to.Do("CLUSTER", "SETSLOT", slot, "IMPORTING", fromID).Err())
-	check(t, from.Do("CLUSTER", "SETSLOT", slot, "MIGRATING", toID).Err())
+	must.Succeed(t, to.Do("CLUSTER", "SETSLOT", slot, "IMPORTING", fromID).Err())
+	must.Succeed(t, from.Do("CLUSTER", "SETSLOT", slot, "MIGRATING", toID).Err())
 	for count := 2; ; count = 100 {
 		keys, err := from.Do("CLUSTER", "GETKEYSINSLOT", slot, count).Slice()
-		check(t, err)
+		must.Succeed(t, err)
 		if len(keys) == 0 {
 			break
 		}
-		check(t, from.Do(append([]any{"MIGRATE", "127.0.0.1", to.Port(), "", 0, patience.Milliseconds(), "KEYS"}, keys...)...).Err())
+		must.Succeed(t, from.Do(append([]any{"MIGRATE", "127.0.0.1", to.Port(), "", 0, patience.Milliseconds(), "KEYS"}, keys...)...).Err())
 		if midway != nil {
 			midway()
 			midway = nil
 		}
 	}
 	for _, s := range append([]*Server{to, from}, c.Servers...) {
-		check(t, s.Do("CLUSTER", "SETSLOT", slot, "NODE", toID).Err())
+		must.Succeed(t, s.Do("CLUSTER", "SETSLOT", slot, "NODE", toID).Err())
 	}
 	c.moved[slot] = to
 }

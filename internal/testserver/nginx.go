@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/procura/procura/internal/must"
 )
 
 // Nginx starts nginx with what site returns as the inside of its http block. site
@@ -16,7 +18,7 @@ func Nginx(t testing.TB, site func(*Server) string) *Server {
 		config += kind + "_temp_path " + kind + ";\n"
 	}
 	file := filepath.Join(s.Dir, "nginx.conf")
-	check(t, os.WriteFile(file, []byte(config+site(s)+"}\n"), 0o600))
+	must.Succeed(t, os.WriteFile(file, []byte(config+site(s)+"}\n"), 0o600))
 	s.ready, s.command = "event method", []string{find(t, "nginx"), "-p", s.Dir, "-c", file, "-e", "stderr"}
 	s.Start()
 	return s

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 )
 
@@ -13,7 +14,7 @@ func OPA(t testing.TB, module string) *Server {
 	t.Helper()
 	s := newServer(t)
 	file := filepath.Join(s.Dir, "policy.rego")
-	check(t, os.WriteFile(file, []byte(module), 0o600))
+	must.Succeed(t, os.WriteFile(file, []byte(module), 0o600))
 	s.URL, s.ready = "http://"+s.Addr, "Server initialized"
 	s.command = []string{
 		find(t, filepath.Join(process.Root(), ".tools", "opa")),

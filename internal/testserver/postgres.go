@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/procura/procura/internal/must"
 )
 
 // Postgres starts a durable server with an empty database. The flags, such as
@@ -26,12 +28,12 @@ func Postgres(t testing.TB, flags ...string) *Server {
 	s := newServer(t)
 	root := filepath.Dir(s.Dir)
 	passwordFile := filepath.Join(root, "password")
-	check(t, os.WriteFile(passwordFile, []byte(Password), 0o600))
+	must.Succeed(t, os.WriteFile(passwordFile, []byte(Password), 0o600))
 	if os.Geteuid() == 0 {
 		// Postgres refuses to run as root.
 		s.user = credential(t, "nobody")
 		for _, path := range []string{root, s.Dir, passwordFile} {
-			check(t, os.Chown(path, int(s.user.Uid), int(s.user.Gid)))
+			must.Succeed(t, os.Chown(path, int(s.user.Uid), int(s.user.Gid)))
 		}
 	}
 	out, err := s.prepare(initdb, "-D", s.Dir, "-U", "procura", "--pwfile", passwordFile,
@@ -54,19 +56,19 @@ func (s *Server) SQL(statements string) {
 	s.t.Helper()
 	ctx := context.Background()
 	conn, err := pgx.Connect(ctx, s.URL)
-	check(s.t, err)
+	must.Succeed(s.t, err)
 	defer conn.Close(ctx)
 	_, err = conn.Exec(ctx, statements)
-	check(s.t, err)
+	must.Succeed(s.t, err)
 }
 
 func credential(t testing.TB, name string) *syscall.Credential {
 	t.Helper()
 	account, err := user.Lookup(name)
-	check(t, err)
+	must.Succeed(t, err)
 	uid, err := strconv.ParseUint(account.Uid, 10, 32)
-	check(t, err)
+	must.Succeed(t, err)
 	gid, err := strconv.ParseUint(account.Gid, 10, 32)
-	check(t, err)
+	must.Succeed(t, err)
 	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/procura/procura/internal/must"
 )
 
 // A Fault is what a [Proxy] does to the traffic.
@@ -38,7 +40,7 @@ type trigger struct {
 func NewProxy(t testing.TB, server *Server) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	must.Succeed(t, err)
 	p := &Proxy{URL: strings.Replace(server.URL, server.Addr, listener.Addr().String(), 1)}
 	var conns []net.Conn
 	var accepting sync.WaitGroup

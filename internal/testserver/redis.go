@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/procura/procura/internal/must"
 )
 
 // Redis starts a durable server. The flags, such as "--appendonly", "no", are
@@ -33,7 +35,7 @@ func newRedis(t testing.TB) *Server {
 	s.URL, s.ready = "redis://"+s.Addr, "Ready to accept connections"
 	// Sentinel records a server's role in its file, where a restart finds it.
 	config := filepath.Join(filepath.Dir(s.Dir), "redis.conf")
-	check(t, os.WriteFile(config, nil, 0o600))
+	must.Succeed(t, os.WriteFile(config, nil, 0o600))
 	s.command = []string{
 		find(t, "redis-server"), config, "--bind", "127.0.0.1", "--port", s.Port(), "--dir", s.Dir,
 		"--appendonly", "yes", "--appendfsync", "always", "--save", "", "--repl-diskless-sync-delay", "0",
@@ -64,15 +66,15 @@ func (s *Server) Do(args ...any) *redis.Cmd {
 func writeCertificate(t testing.TB, dir string) (certificateFile, keyFile string) {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
+	must.Succeed(t, err)
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(24 * time.Hour)}
 	template.Subject.CommonName = "test server"
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check(t, err)
+	must.Succeed(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	check(t, err)
+	must.Succeed(t, err)
 	certificateFile, keyFile = filepath.Join(dir, "certificate.pem"), filepath.Join(dir, "key.pem")
-	check(t, os.WriteFile(certificateFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
-	check(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
+	must.Succeed(t, os.WriteFile(certificateFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
+	must.Succeed(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 	return certificateFile, keyFile
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/procura/procura/internal/must"
 )
 
 const masterName = "procura"
@@ -23,13 +25,13 @@ type Sentinel struct {
 func RedisSentinel(t testing.TB) *Sentinel {
 	t.Helper()
 	master, replica := Redis(t), Redis(t)
-	check(t, replica.Do("REPLICAOF", "127.0.0.1", master.Port()).Err())
-	check(t, replica.Do("CONFIG", "REWRITE").Err())
+	must.Succeed(t, replica.Do("REPLICAOF", "127.0.0.1", master.Port()).Err())
+	must.Succeed(t, replica.Do("CONFIG", "REWRITE").Err())
 	replica.awaitReply("master_link_status:up", "INFO", "replication")
 
 	s := newServer(t)
 	config := filepath.Join(s.Dir, "sentinel.conf")
-	check(t, os.WriteFile(config, fmt.Appendf(nil, `sentinel monitor %[1]s 127.0.0.1 %[2]s 1
+	must.Succeed(t, os.WriteFile(config, fmt.Appendf(nil, `sentinel monitor %[1]s 127.0.0.1 %[2]s 1
 sentinel down-after-milliseconds %[1]s 1000
 sentinel failover-timeout %[1]s 3000
 `, masterName, master.Port()), 0o600))
@@ -44,7 +46,7 @@ sentinel failover-timeout %[1]s 3000
 func (s *Sentinel) Master() (master, replica *Server) {
 	s.Sentinel.t.Helper()
 	addr, err := s.Sentinel.Do("SENTINEL", "GET-MASTER-ADDR-BY-NAME", masterName).StringSlice()
-	check(s.Sentinel.t, err)
+	must.Succeed(s.Sentinel.t, err)
 	if addr[1] == s.Servers[0].Port() {
 		return s.Servers[0], s.Servers[1]
 	}

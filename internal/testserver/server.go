@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/procura/procura/internal/must"
 )
 
 // Password is the password of every server that asks for one.
@@ -43,7 +45,7 @@ func newServer(t testing.TB) *Server {
 	t.Helper()
 	// Not t.TempDir: Postgres may run as another user, who cannot enter that.
 	root, err := os.MkdirTemp("", "procura-server-")
-	check(t, err)
+	must.Succeed(t, err)
 	s := &Server{
 		Addr: "127.0.0.1:" + freePort(t),
 		Dir:  filepath.Join(root, "data"),
@@ -55,7 +57,7 @@ func newServer(t testing.TB) *Server {
 		s.signal(s.quit)
 		_ = os.RemoveAll(root)
 	})
-	check(t, os.Mkdir(s.Dir, 0o700))
+	must.Succeed(t, os.Mkdir(s.Dir, 0o700))
 	return s
 }
 
@@ -108,7 +110,7 @@ func (s *Server) launch(flags []string) {
 	s.t.Helper()
 	_ = os.Remove(s.log)
 	log, err := os.Create(s.log)
-	check(s.t, err)
+	must.Succeed(s.t, err)
 	defer log.Close()
 	cmd := s.prepare(s.command[0], s.command[1:]...)
 	cmd.Args = append(cmd.Args, flags...)
@@ -123,7 +125,7 @@ func (s *Server) launch(flags []string) {
 		started <- cmd.Start()
 		_ = cmd.Wait()
 	}()
-	check(s.t, <-started)
+	must.Succeed(s.t, <-started)
 	s.process, s.exited = cmd.Process, exited
 }
 
@@ -147,7 +149,7 @@ func freePort(t testing.TB) string {
 			continue
 		}
 		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
-			check(t, listener.Close())
+			must.Succeed(t, listener.Close())
 			return port
 		}
 	}
@@ -176,12 +178,5 @@ func Eventually(t testing.TB, try func() error) {
 		if time.Now().After(deadline) {
 			t.Fatalf("after %v: %v", patience, err)
 		}
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -1,11 +1,15 @@
 package testserver
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/procura/procura/internal/must"
+)
 
 func TestRedisKeepsItsDataThroughAKill(t *testing.T) {
 	t.Parallel()
 	s := Redis(t)
-	check(t, s.Do("SET", "k", "v").Err())
+	must.Succeed(t, s.Do("SET", "k", "v").Err())
 	s.Kill()
 	if s.Do("PING").Err() == nil {
 		t.Fatal("a killed server answers")

@@ -6,10 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 )
 
-func kill(pid int) { must(0, must(os.FindProcess(pid)).Kill()) }
+func kill(pid int) { must.Get(0, must.Get(os.FindProcess(pid)).Kill()) }
 
 func TestKilledInMidPayment(t *testing.T) {
 	for _, victim := range []string{"bridge", "gateway", "server"} {
@@ -28,12 +29,12 @@ func TestKilledInMidPayment(t *testing.T) {
 			case "gateway":
 				bank.Gateway.Kill()
 			case "server":
-				kill(must(strconv.Atoi(bank.payments()[0])))
+				kill(must.Get(strconv.Atoi(bank.payments()[0])))
 			}
 			if lost := a.receive(); !lost.IsError || victim != "bridge" && !strings.Contains(lost.Text, "not known whether") {
 				t.Fatalf("the interrupted call said %+v", lost)
 			}
-			must(0, os.Remove(bank.Path("book.hold")))
+			must.Get(0, os.Remove(bank.Path("book.hold")))
 
 			switch victim {
 			case "bridge":

@@ -5,13 +5,14 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 )
 
 func TestFilesystemServer(t *testing.T) {
 	site, files := newSite(t), t.TempDir()
 	note, written := filepath.Join(files, "note.txt"), filepath.Join(files, "new.txt")
-	must(0, os.WriteFile(note, []byte("già letto"), 0o600))
+	must.Get(0, os.WriteFile(note, []byte("già letto"), 0o600))
 	site.Guard(nodeServer("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js", files), `tools: {
   read_text_file: {action: files.read, amount: none, payee: none, owner: none},
   write_file: {action: files.write, amount: none, payee: none, owner: none},
@@ -26,7 +27,7 @@ func TestFilesystemServer(t *testing.T) {
 		t.Error("the refusal is not marked as an error")
 	}
 	reader.want("move_file", arguments{"source": note, "destination": written}, "is not offered")
-	if entries := must(os.ReadDir(files)); len(entries) != 1 || entries[0].Name() != "note.txt" {
+	if entries := must.Get(os.ReadDir(files)); len(entries) != 1 || entries[0].Name() != "note.txt" {
 		t.Fatalf("the folder has %v", entries)
 	}
 
@@ -35,7 +36,7 @@ func TestFilesystemServer(t *testing.T) {
 	writer := startAssistant(t, site.BridgeArgs(wider))
 	writer.want("", nil, "list_allowed_directories mandate_status read_text_file write_file")
 	writer.want("write_file", write, "new.txt")
-	if got := string(must(os.ReadFile(written))); got != "hello" {
+	if got := string(must.Get(os.ReadFile(written))); got != "hello" {
 		t.Errorf("the file has %q", got)
 	}
 }

@@ -15,18 +15,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/internal/testbridge"
 )
 
 type arguments = map[string]any
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func newSite(t *testing.T) *testbridge.Site {
 	t.Parallel()
@@ -38,7 +32,7 @@ func newSite(t *testing.T) *testbridge.Site {
 
 // nodeServer returns the upstream that runs a script with one argument.
 func nodeServer(script, argument string) string {
-	return fmt.Sprintf("{command: [%q, %q, %q], timeout: 2m}", must(exec.LookPath("node")), must(filepath.Abs(script)), argument)
+	return fmt.Sprintf("{command: [%q, %q, %q], timeout: 2m}", must.Get(exec.LookPath("node")), must.Get(filepath.Abs(script)), argument)
 }
 
 func await(t *testing.T, what string, done func() bool) {
@@ -66,11 +60,11 @@ type answer struct {
 }
 
 func startAssistant(t *testing.T, bridgeArgs []string, env ...string) *assistant {
-	cmd := exec.Command("node", append([]string{"client.mjs", must(process.Procura())}, bridgeArgs...)...)
+	cmd := exec.Command("node", append([]string{"client.mjs", must.Get(process.Procura())}, bridgeArgs...)...)
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), env...), t.Output(), 5*time.Second
-	orders := must(cmd.StdinPipe())
-	a := &assistant{t: t, orders: orders, answers: bufio.NewReader(must(cmd.StdoutPipe()))}
-	must(0, cmd.Start())
+	orders := must.Get(cmd.StdinPipe())
+	a := &assistant{t: t, orders: orders, answers: bufio.NewReader(must.Get(cmd.StdoutPipe()))}
+	must.Get(0, cmd.Start())
 	t.Cleanup(func() {
 		_ = orders.Close()
 		_ = cmd.Wait()
@@ -80,7 +74,7 @@ func startAssistant(t *testing.T, bridgeArgs []string, env ...string) *assistant
 }
 
 func (a *assistant) send(tool string, args arguments) {
-	must(fmt.Fprintf(a.orders, "%s\n", must(json.Marshal(arguments{"name": tool, "arguments": args}))))
+	must.Get(fmt.Fprintf(a.orders, "%s\n", must.Get(json.Marshal(arguments{"name": tool, "arguments": args}))))
 }
 
 func (a *assistant) receive() (got answer) {
@@ -89,7 +83,7 @@ func (a *assistant) receive() (got answer) {
 	if err != nil {
 		a.t.Fatalf("the client ended: %v", err)
 	}
-	must(0, json.Unmarshal(line, &got))
+	must.Get(0, json.Unmarshal(line, &got))
 	return got
 }
 

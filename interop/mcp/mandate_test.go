@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
@@ -34,7 +35,7 @@ func TestKeyInAnHSM(t *testing.T) {
 	}
 	run("softhsm2-util", "--init-token", "--free", "--label", "agent", "--pin", "s3cret", "--so-pin", "officer")
 	key := "pkcs11:token=agent;object=bridge?module-path=/usr/lib/softhsm/libsofthsm2.so&pin-source=file:" + bank.Path("pin")
-	jwk := run(must(process.Procura()), "keys", "new", key)
+	jwk := run(must.Get(process.Procura()), "keys", "new", key)
 
 	approved := bank.Approve(testworld.Limits(100_00, 300_00), func(m *mandate.Mandate) { m.Agent.JWK = jwk })
 	startAssistant(t, append(bank.BridgeArgs(approved), "--key", key), env).want("pay", bill, "paid 4250")
@@ -42,10 +43,10 @@ func TestKeyInAnHSM(t *testing.T) {
 
 func TestFromNoMandateToAPayment(t *testing.T) {
 	site := newSite(t)
-	must(process.Procura())
+	must.Get(process.Procura())
 	address, pidKey := site.FreeAddress(), identity.NewKey()
 	_, port, _ := net.SplitHostPort(address)
-	url, access := "https://localhost:"+port, must(identity.NewAccess("Test platform", "localhost", time.Now()))
+	url, access := "https://localhost:"+port, must.Get(identity.NewAccess("Test platform", "localhost", time.Now()))
 	site.WriteKey("pid.pem", pidKey)
 	site.WriteKey("status.pem", identity.NewKey())
 	site.WriteKey("platform.pem", access.Key)
@@ -77,10 +78,10 @@ admin_token_file: admin.token
 		"purpose": "Pay my water bill", "actions": []string{"payments.transfer"}, "payees": []string{"water.example"}, "total": 50,
 	}, url)
 
-	provider := must(identity.NewProvider(identity.ProviderConfig{Issuer: "https://pid.example", Key: pidKey, WithoutStatus: true}))
+	provider := must.Get(identity.NewProvider(identity.ProviderConfig{Issuer: "https://pid.example", Key: pidKey, WithoutStatus: true}))
 	platforms := identity.Platforms{Roots: access.Roots(), Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: access.Roots()}}}
 	link := regexp.MustCompile(`device: (\S+)`).FindStringSubmatch(links.Text)[1]
-	must(must(must(provider.NewWallet(testworld.Maria)).Open(t.Context(), link, platforms)).Approve(t.Context()))
+	must.Get(must.Get(must.Get(provider.NewWallet(testworld.Maria)).Open(t.Context(), link, platforms)).Approve(t.Context()))
 
 	await(t, "the list change", func() bool { return a.call("", nil).Changes > 0 })
 	a.want("", nil, "mandate_status pay request_mandate")

@@ -22,6 +22,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/agent"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/sandbox/identity"
@@ -38,23 +39,16 @@ type site struct {
 	agents, admin *api.Client
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newSite(t *testing.T, moreSettings string) *site {
 	t.Parallel()
 	// The public URL names the port, so it cannot be left to the platform.
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	port := listener.Addr().(*net.TCPAddr).Port
 	s := &site{t: t, dir: t.TempDir(), url: fmt.Sprintf("https://localhost:%d", port)}
 
-	access := must(identity.NewAccess("Test platform", "localhost", time.Now()))
+	access := must.Get(identity.NewAccess("Test platform", "localhost", time.Now()))
 	for name, key := range map[string]crypto.Signer{"platform.pem": access.Key, "status.pem": identity.NewKey(), "pid.pem": identity.NewKey()} {
-		s.write(name, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})))
+		s.write(name, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must.Get(x509.MarshalPKCS8PrivateKey(key))})))
 	}
 	for name, certificate := range map[string]*x509.Certificate{"platform.crt": access.Certificates[0], "ca.crt": access.CA} {
 		s.write(name, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})))
@@ -73,8 +67,8 @@ admin_token_file: admin.token
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: access.Roots()}, DisableKeepAlives: true}
 	s.agents = &api.Client{URL: s.url, Token: "agents-token", Transport: transport}
 	s.admin = &api.Client{URL: s.url, Token: "admin-token", Transport: transport}
-	must(process.Procura())
-	must(0, listener.Close())
+	must.Get(process.Procura())
+	must.Get(0, listener.Close())
 	s.server = s.start("platform")
 	return s
 }
@@ -82,7 +76,7 @@ admin_token_file: admin.token
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *site) write(name, content string) {
-	must(0, os.WriteFile(s.path(name), []byte(content), 0o600))
+	must.Get(0, os.WriteFile(s.path(name), []byte(content), 0o600))
 }
 
 func (s *site) start(service string) *process.Server {
@@ -96,13 +90,13 @@ func (s *site) start(service string) *process.Server {
 }
 
 func (s *site) procura(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(s.t.Context(), must(process.Procura()), args...)
+	cmd := exec.CommandContext(s.t.Context(), must.Get(process.Procura()), args...)
 	cmd.Dir = s.dir
 	return cmd
 }
 
 func (s *site) ask(purpose string) *api.Ticket {
-	return must(s.agents.Request(s.t.Context(), must(agent.Request{
+	return must.Get(s.agents.Request(s.t.Context(), must.Get(agent.Request{
 		Actions: []string{"payments.transfer", "accounts.read"}, Purpose: purpose,
 		Counterparties: []string{"water.example", strings.Repeat("long", 15) + ".example"},
 		Limits:         &mandate.Limits{Currency: "EUR", PerOperation: new(int64(150_00)), Total: new(int64(300_00))},
@@ -111,7 +105,7 @@ func (s *site) ask(purpose string) *api.Ticket {
 
 func (s *site) browse(method, uri string) string {
 	s.t.Helper()
-	response, err := (&http.Client{Transport: s.agents.Transport}).Do(must(http.NewRequestWithContext(s.t.Context(), method, uri, nil)))
+	response, err := (&http.Client{Transport: s.agents.Transport}).Do(must.Get(http.NewRequestWithContext(s.t.Context(), method, uri, nil)))
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -119,7 +113,7 @@ func (s *site) browse(method, uri string) string {
 	if response.StatusCode != http.StatusOK {
 		s.t.Fatalf("%s %s: %s", method, uri, response.Status)
 	}
-	return string(must(io.ReadAll(response.Body)))
+	return string(must.Get(io.ReadAll(response.Body)))
 }
 
 // node runs a script with the wallet's key and trust as its last arguments.
@@ -147,6 +141,6 @@ type answer struct {
 
 func (s *site) answer(decision, link string, encryption ...string) (a answer) {
 	s.t.Helper()
-	must(0, json.Unmarshal(s.node([]string{"wallet.mjs", decision, link}, encryption...), &a))
+	must.Get(0, json.Unmarshal(s.node([]string{"wallet.mjs", decision, link}, encryption...), &a))
 	return a
 }

@@ -19,6 +19,7 @@ import (
 
 	qr "github.com/piglig/go-qr"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/wallet/api"
 )
 
@@ -32,8 +33,8 @@ func (s *site) request(decision string) (a answer, link, stderr string, exit int
 	cmd := s.procura(slices.Concat(requestArguments, []string{"--platform", s.url})...)
 	var said strings.Builder
 	cmd.Stderr = &said
-	lines := bufio.NewScanner(must(cmd.StdoutPipe()))
-	must(0, cmd.Start())
+	lines := bufio.NewScanner(must.Get(cmd.StdoutPipe()))
+	must.Get(0, cmd.Start())
 	for lines.Scan() {
 		if text, ok := strings.CutPrefix(lines.Text(), "Link: "); ok {
 			a, link = s.answer(decision, text), text
@@ -115,7 +116,7 @@ func scan(terminal string) string {
 			}
 		}
 	}
-	return must(qr.Decode(picture))
+	return must.Get(qr.Decode(picture))
 }
 
 func TestDecline(t *testing.T) {
@@ -130,7 +131,7 @@ func TestHighAssuranceSettings(t *testing.T) {
 	s := newSite(t, "client_id: x509_hash\nwallet_url: haip-vp://\n")
 	ticket := s.ask("")
 	a := s.answer("approve", ticket.Link, "A256GCM")
-	if result := must(s.agents.Result(t.Context(), ticket.ID)); !strings.HasPrefix(ticket.Link, "haip-vp://?") ||
+	if result := must.Get(s.agents.Result(t.Context(), ticket.ID)); !strings.HasPrefix(ticket.Link, "haip-vp://?") ||
 		!strings.HasPrefix(a.ClientID, "x509_hash:") || result.Chain == nil {
 		t.Errorf("%s was answered for %s, and is %s", ticket.Link, a.ClientID, result.State)
 	}
@@ -146,22 +147,22 @@ func TestWhatWasAcknowledgedSurvivesKill(t *testing.T) {
 	crash()
 	a := s.answer("approve", ticket.Link)
 	crash()
-	if result := must(s.agents.Result(t.Context(), ticket.ID)); result.State != api.Approved || result.Chain == nil {
+	if result := must.Get(s.agents.Result(t.Context(), ticket.ID)); result.State != api.Approved || result.Chain == nil {
 		t.Fatalf("the request is %s", result.State)
 	}
-	must(0, s.admin.Revoke(t.Context(), a.Mandate.ID))
+	must.Get(0, s.admin.Revoke(t.Context(), a.Mandate.ID))
 	crash()
 	if state := s.browse(http.MethodGet, a.RedirectURI+"/state"); !strings.Contains(state, "revoked") {
 		t.Errorf("the mandate is %s", state)
 	}
 
-	must(0, s.server.Stop())
+	must.Get(0, s.server.Stop())
 	if output, err := s.procura("audit", "verify", "platform-audit", "--key", "platform-audit.pem").CombinedOutput(); err != nil {
 		t.Errorf("the audit log: %v\n%s", err, output)
 	}
 	var records string
-	for _, name := range must(filepath.Glob(s.path("platform-audit/*.jsonl"))) {
-		records += string(must(os.ReadFile(name)))
+	for _, name := range must.Get(filepath.Glob(s.path("platform-audit/*.jsonl"))) {
+		records += string(must.Get(os.ReadFile(name)))
 	}
 	if strings.Count(records, `"mandate.approved"`) != 1 || strings.Count(records, `"status":"revoked"`) != 1 {
 		t.Errorf("the log holds\n%s", records)

@@ -20,19 +20,14 @@ import (
 
 	"github.com/eclipse-keypont/crypto11"
 	p11 "github.com/miekg/pkcs11"
+
+	"github.com/procura/procura/internal/must"
 )
 
 const (
 	softHSM = "/usr/lib/softhsm/libsofthsm2.so"
 	testPIN = "s3cret-pin"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // An hsm is a SoftHSM of the test's own.
 type hsm struct {
@@ -43,10 +38,10 @@ type hsm struct {
 func newHSM(t *testing.T, labels ...string) hsm {
 	dir := t.TempDir()
 	h := hsm{tokens: filepath.Join(dir, "tokens"), pinFile: filepath.Join(dir, "pin")}
-	must(0, os.Mkdir(h.tokens, 0o700))
+	must.Get(0, os.Mkdir(h.tokens, 0o700))
 	h.setPIN("\ufeff" + testPIN + "\r\n")
 	conf := filepath.Join(dir, "softhsm2.conf")
-	must(0, os.WriteFile(conf, []byte("directories.tokendir = "+h.tokens+"\nlog.level = ERROR\n"), 0o600))
+	must.Get(0, os.WriteFile(conf, []byte("directories.tokendir = "+h.tokens+"\nlog.level = ERROR\n"), 0o600))
 	t.Setenv("SOFTHSM2_CONF", conf)
 	t.Setenv(pinVariable, "")
 	for _, label := range labels {
@@ -55,12 +50,12 @@ func newHSM(t *testing.T, labels ...string) hsm {
 			t.Fatalf("softhsm2-util, which scripts/test installs: %v\n%s", err, out)
 		}
 	}
-	h.module = must(moduleAt(softHSM))
+	h.module = must.Get(moduleAt(softHSM))
 	t.Cleanup(func() { h.reset(); modules.Clear() })
 	return h
 }
 
-func (h hsm) setPIN(pin string) { must(0, os.WriteFile(h.pinFile, []byte(pin), 0o600)) }
+func (h hsm) setPIN(pin string) { must.Get(0, os.WriteFile(h.pinFile, []byte(pin), 0o600)) }
 
 func (h hsm) uri(path string) string {
 	return "pkcs11:" + path + "?module-path=" + softHSM + "&pin-source=file:" + h.pinFile
@@ -104,9 +99,9 @@ func wantError(t *testing.T, err error, want string) {
 
 func TestCreatedKeyStaysOnTheTokenAndIsFoundEveryWay(t *testing.T) {
 	h := newHSM(t, "bank")
-	created := must(Create(h.uri("token=bank;object=audit;id=%01")))
+	created := must.Get(Create(h.uri("token=bank;object=audit;id=%01")))
 	slot, token := h.token()
-	attributes := must(token.GetAttributes(created.(*key).handle, []crypto11.AttributeType{crypto11.CkaNeverExtractable, crypto11.CkaAlwaysSensitive}))
+	attributes := must.Get(token.GetAttributes(created.(*key).handle, []crypto11.AttributeType{crypto11.CkaNeverExtractable, crypto11.CkaAlwaysSensitive}))
 	if attributes[crypto11.CkaNeverExtractable].Value[0] != 1 || attributes[crypto11.CkaAlwaysSensitive].Value[0] != 1 {
 		t.Error("the key can leave the token")
 	}
@@ -116,9 +111,9 @@ func TestCreatedKeyStaysOnTheTokenAndIsFoundEveryWay(t *testing.T) {
 		}
 	}
 
-	serial := must(h.library(t).GetTokenInfo(slot)).SerialNumber
+	serial := must.Get(h.library(t).GetTokenInfo(slot)).SerialNumber
 	alias := filepath.Join(t.TempDir(), "alias.so")
-	must(0, os.Symlink(softHSM, alias))
+	must.Get(0, os.Symlink(softHSM, alias))
 	t.Setenv(pinVariable, testPIN)
 	for _, ref := range []string{
 		h.uri("serial=" + serial + ";object=audit"),
@@ -127,8 +122,8 @@ func TestCreatedKeyStaysOnTheTokenAndIsFoundEveryWay(t *testing.T) {
 		"pkcs11:token=bank;object=audit?module-path=" + alias,
 		"pkcs11:token=bank;object=audit?module-path=" + softHSM + "&pin-value=" + testPIN,
 	} {
-		key := must(Open(ref))
-		if must(0, signs(key)); !created.Public().(*ecdsa.PublicKey).Equal(key.Public()) {
+		key := must.Get(Open(ref))
+		if must.Get(0, signs(key)); !created.Public().(*ecdsa.PublicKey).Equal(key.Public()) {
 			t.Errorf("%s is another key", ref)
 		}
 		if shown := fmt.Sprintf("%v %+v", key, key); strings.Contains(shown, testPIN) {
@@ -139,15 +134,15 @@ func TestCreatedKeyStaysOnTheTokenAndIsFoundEveryWay(t *testing.T) {
 
 func TestWrongURIsAreExplained(t *testing.T) {
 	h := newHSM(t, "bank", "twin", "twin")
-	must(Create(h.uri("token=bank;object=audit")))
+	must.Get(Create(h.uri("token=bank;object=audit")))
 	_, token := h.token()
-	must(token.GenerateECDSAKeyPairWithLabel([]byte{1}, []byte("big"), elliptic.P384()))
-	must(token.GenerateECDSAKeyPairWithLabel([]byte{2}, []byte("double"), elliptic.P256()))
-	must(token.GenerateECDSAKeyPairWithLabel([]byte{3}, []byte("double"), elliptic.P256()))
+	must.Get(token.GenerateECDSAKeyPairWithLabel([]byte{1}, []byte("big"), elliptic.P384()))
+	must.Get(token.GenerateECDSAKeyPairWithLabel([]byte{2}, []byte("double"), elliptic.P256()))
+	must.Get(token.GenerateECDSAKeyPairWithLabel([]byte{3}, []byte("double"), elliptic.P256()))
 	// Two pairs whose public halves carry each other's names.
-	a, b := must(crypto11.NewAttributeSetWithID([]byte("a"))), must(crypto11.NewAttributeSetWithID([]byte("b")))
-	must(token.GenerateECDSAKeyPairWithAttributes(a.Copy(), b.Copy(), elliptic.P256()))
-	must(token.GenerateECDSAKeyPairWithAttributes(b.Copy(), a.Copy(), elliptic.P256()))
+	a, b := must.Get(crypto11.NewAttributeSetWithID([]byte("a"))), must.Get(crypto11.NewAttributeSetWithID([]byte("b")))
+	must.Get(token.GenerateECDSAKeyPairWithAttributes(a.Copy(), b.Copy(), elliptic.P256()))
+	must.Get(token.GenerateECDSAKeyPairWithAttributes(b.Copy(), a.Copy(), elliptic.P256()))
 
 	const audit = "pkcs11:token=bank;object=audit?module-path="
 	for ref, want := range map[string]string{
@@ -171,14 +166,14 @@ func TestWrongURIsAreExplained(t *testing.T) {
 
 func TestKeysShareATokenAndOutliveTheirSessions(t *testing.T) {
 	h := newHSM(t, "bank")
-	keys := []crypto.Signer{must(Create(h.uri("token=bank;object=audit"))), must(Create(h.uri("token=bank;object=receipts")))}
+	keys := []crypto.Signer{must.Get(Create(h.uri("token=bank;object=audit"))), must.Get(Create(h.uri("token=bank;object=receipts")))}
 	for _, lose := range []func(*p11.Ctx, uint) error{
 		func(*p11.Ctx, uint) error { return nil },
 		(*p11.Ctx).CloseAllSessions,
 		func(library *p11.Ctx, _ uint) error { return library.Finalize() },
 	} {
 		slot, _ := h.token()
-		must(0, lose(h.library(t), slot))
+		must.Get(0, lose(h.library(t), slot))
 		h.lastReset = time.Time{}
 		var wg sync.WaitGroup
 		for i := range 24 {
@@ -197,28 +192,28 @@ func TestKeysShareATokenAndOutliveTheirSessions(t *testing.T) {
 
 func TestKeySignsAgainWhenItsTokenReturns(t *testing.T) {
 	h := newHSM(t, "bank")
-	key := must(Create(h.uri("token=bank;object=audit")))
+	key := must.Get(Create(h.uri("token=bank;object=audit")))
 	slot, _ := h.token()
-	must(0, h.library(t).CloseAllSessions(slot))
-	must(0, os.Rename(h.tokens, h.tokens+".away"))
-	must(0, os.Mkdir(h.tokens, 0o700))
+	must.Get(0, h.library(t).CloseAllSessions(slot))
+	must.Get(0, os.Rename(h.tokens, h.tokens+".away"))
+	must.Get(0, os.Mkdir(h.tokens, 0o700))
 	wantError(t, h.signsNow(key), "no token matches")
-	must(0, errors.Join(os.Remove(h.tokens), os.Rename(h.tokens+".away", h.tokens)))
-	must(0, signs(key))
+	must.Get(0, errors.Join(os.Remove(h.tokens), os.Rename(h.tokens+".away", h.tokens)))
+	must.Get(0, signs(key))
 
 	_, token := h.token()
-	must(0, must(token.FindKeyPair(nil, []byte("audit"))).Delete())
-	must(Create(h.uri("token=bank;object=audit")))
+	must.Get(0, must.Get(token.FindKeyPair(nil, []byte("audit"))).Delete())
+	must.Get(Create(h.uri("token=bank;object=audit")))
 	wantError(t, h.signsNow(key), "now holds another key")
 }
 
 func TestRefusedPINIsNotOfferedAgain(t *testing.T) {
 	h := newHSM(t, "bank")
-	key := must(Create(h.uri("token=bank;object=audit")))
+	key := must.Get(Create(h.uri("token=bank;object=audit")))
 	// SoftHSM flags a token after a wrong PIN, until the right one is given.
 	flagged := func() bool {
 		_, token, err := h.findToken(uri{"token": "bank"})
-		return must(token, err).Flags&p11.CKF_USER_PIN_COUNT_LOW != 0
+		return must.Get(token, err).Flags&p11.CKF_USER_PIN_COUNT_LOW != 0
 	}
 	for _, offered := range []bool{true, false, false} {
 		h.reset()
@@ -228,6 +223,6 @@ func TestRefusedPINIsNotOfferedAgain(t *testing.T) {
 			t.Errorf("the wrong PIN reached the token: %v, want %v", !offered, offered)
 		}
 		h.setPIN(testPIN)
-		must(0, signs(key))
+		must.Get(0, signs(key))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
 )
@@ -26,7 +27,7 @@ func TestCheckTarget(t *testing.T) {
 }
 
 func TestProfileExampleHash(t *testing.T) {
-	got := must(binding.ReadHTTP("GET", "/a/%41b?x=a+b&t=1&t=2", nil, nil, "")).Hash()
+	got := must.Get(binding.ReadHTTP("GET", "/a/%41b?x=a+b&t=1&t=2", nil, nil, "")).Hash()
 	if want := "7EWsU-4Lo7BDVbyHtlgbGIQYURgkKOpJApIZoNIFauQ"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -43,8 +44,8 @@ func TestQueryIsDecodedAsBrowsersDo(t *testing.T) {
 		"__proto__=x":       `{"__proto__":"x"}`,
 	} {
 		canonical := `{"body":null,"media_type":null,"method":"HEAD","path":"/A/","query":` + want + `}`
-		if args := must(binding.ReadHTTP("HEAD", "/A/?"+query, nil, nil, "")); args.Hash() != b64.Hash(canonical) {
-			t.Errorf("%q: hashed %s, want %s", query, must(args.Lookup("")), canonical)
+		if args := must.Get(binding.ReadHTTP("HEAD", "/A/?"+query, nil, nil, "")); args.Hash() != b64.Hash(canonical) {
+			t.Errorf("%q: hashed %s, want %s", query, must.Get(args.Lookup("")), canonical)
 		}
 	}
 }
@@ -59,13 +60,13 @@ func TestBodyHash(t *testing.T) {
 		{binding.Form, "application/x-www-form-urlencoded;charset=utf-8", "application/x-www-form-urlencoded", "b=%31&a=+", `"b=%31&a=+"`},
 		{binding.XML, "Text/XML", "text/xml", "<a b=\"1\"/>\r\n", `"<a b=\"1\"/>\r\n"`},
 	} {
-		args := must(binding.ReadHTTP("POST", "/p", contentType(c.sent), []byte(c.body), c.format))
+		args := must.Get(binding.ReadHTTP("POST", "/p", contentType(c.sent), []byte(c.body), c.format))
 		canonical := `{"body":` + c.hashed + `,"media_type":"` + c.bare + `","method":"POST","path":"/p","query":{}}`
 		if args.Hash() != b64.Hash(canonical) || args.MediaType() != c.bare {
-			t.Errorf("hashed %s as %s, want %s", must(args.Lookup("")), args.MediaType(), canonical)
+			t.Errorf("hashed %s as %s, want %s", must.Get(args.Lookup("")), args.MediaType(), canonical)
 		}
 	}
-	if empty := must(binding.ReadHTTP("POST", "/p", contentType("text/plain"), nil, binding.Form)); empty.MediaType() != "" {
+	if empty := must.Get(binding.ReadHTTP("POST", "/p", contentType("text/plain"), nil, binding.Form)); empty.MediaType() != "" {
 		t.Errorf("an empty body would be forwarded as %s", empty.MediaType())
 	}
 }
@@ -108,7 +109,7 @@ func TestNumbersMustSurviveCanonicalisation(t *testing.T) {
 
 func TestReadTool(t *testing.T) {
 	for _, absent := range []string{"", "null", " { } "} {
-		if got := must(binding.ReadTool([]byte(absent))).Hash(); got != b64.Hash("{}") {
+		if got := must.Get(binding.ReadTool([]byte(absent))).Hash(); got != b64.Hash("{}") {
 			t.Errorf("%q does not hash as {}", absent)
 		}
 	}
@@ -123,12 +124,12 @@ func TestReadTool(t *testing.T) {
 
 func TestLookup(t *testing.T) {
 	body := `{"n":1.50,"s":"1.5","z":null,"*":1,"a/b":[true],"x":1,"X":2}`
-	args := must(binding.ReadHTTP("POST", "/p?q=1&r=1&R=2", contentType("application/json"), []byte(body), ""))
+	args := must.Get(binding.ReadHTTP("POST", "/p?q=1&r=1&R=2", contentType("application/json"), []byte(body), ""))
 	for pointer, want := range map[string]string{
 		"/method": `"POST"`, "/query/q": `"1"`, "/body/n": `1.5`, "/body/s": `"1.5"`, "/body/z": `null`, "/body/*": `1`,
 		"/body/a~1b/0": `true`, "/body/a~1b/00": ``, "/body/a~1b/1": ``, "/body/none/deeper": ``, "/body/s/deeper": ``,
 	} {
-		if got := string(must(args.Lookup(pointer))); got != want {
+		if got := string(must.Get(args.Lookup(pointer))); got != want {
 			t.Errorf("%s: got %s, want %s", pointer, got, want)
 		}
 	}
@@ -147,7 +148,7 @@ func TestResponseText(t *testing.T) {
 		{soap, "/Envelope/Body/R/Sts", "RJCT"}, {soap, "/Envelope/Body/R/@id", "7"}, {soap, "/Envelope/Body/R", "absent"},
 		{soap, "/Envelope/Body/R/T", "error"},
 	} {
-		got, found, err := must(binding.ReadResponse([]byte(c.body))).Text(must(binding.ParsePointer(c.pointer)))
+		got, found, err := must.Get(binding.ReadResponse([]byte(c.body))).Text(must.Get(binding.ParsePointer(c.pointer)))
 		if err != nil {
 			got = "error"
 		} else if !found {

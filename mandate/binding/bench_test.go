@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate/binding"
 )
 
@@ -21,7 +22,7 @@ func BenchmarkRead(b *testing.B) {
 			b.SetBytes(int64(len(body)))
 			b.ReportAllocs()
 			for b.Loop() {
-				must(r.Read(must(binding.ReadHTTP("POST", "/accounts/acc-1/payments", header, body, r.Format())), params))
+				must.Get(r.Read(must.Get(binding.ReadHTTP("POST", "/accounts/acc-1/payments", header, body, r.Format())), params))
 			}
 		})
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/gowebpki/jcs"
 
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
 )
@@ -152,7 +153,7 @@ func FuzzHash(f *testing.F) {
 			return
 		}
 		if want, err := jcs.Transform([]byte(arguments)); err != nil || args.Hash() != b64.Hash(want) {
-			t.Fatalf("hashed %s, want %s (%v)", must(args.Lookup("")), want, err)
+			t.Fatalf("hashed %s, want %s (%v)", must.Get(args.Lookup("")), want, err)
 		}
 	})
 }
@@ -165,7 +166,7 @@ func FuzzTarget(f *testing.F) {
 		if binding.CheckTarget(target) != nil {
 			return
 		}
-		must(binding.ReadHTTP("GET", target, nil, nil, ""))
+		must.Get(binding.ReadHTTP("GET", target, nil, nil, ""))
 		raw, _, _ := strings.Cut(target, "?")
 		count := func(p string) int { return len(strings.FieldsFunc(p, func(r rune) bool { return r == '/' })) }
 		if decoded, err := url.PathUnescape(raw); err == nil && count(path.Clean(decoded)) != count(raw) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
 )
@@ -18,13 +19,6 @@ const (
 	maria = "DE93999999990000000001"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func parseMapping(text string) (m binding.Mapping, err error) {
 	err = json.Unmarshal([]byte(text), &m, json.RejectUnknownMembers(true))
 	return m, err
@@ -32,7 +26,7 @@ func parseMapping(text string) (m binding.Mapping, err error) {
 
 // compile takes a mapping's members but for its action.
 func compile(members string) *binding.Reader {
-	return must(must(parseMapping(`{"action":"payments.transfer",` + members + `}`)).Compile([]string{"account"}))
+	return must.Get(must.Get(parseMapping(`{"action":"payments.transfer",` + members + `}`)).Compile([]string{"account"}))
 }
 
 func contentType(values ...string) http.Header { return http.Header{"Content-Type": values} }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate/binding"
 )
 
@@ -22,9 +23,9 @@ func TestMappingMarshalsBack(t *testing.T) {
 		`{"action":"a","amount":"none","payee":"none","owner":"none"}`,
 		`{"action":"a","amount":"none","payee":{"host":"/h"},"owner":"upstream"}`,
 	} {
-		m := must(parseMapping(text))
-		must(m.Compile([]string{"account"}))
-		if got := string(must(json.Marshal(m))); got != text {
+		m := must.Get(parseMapping(text))
+		must.Get(m.Compile([]string{"account"}))
+		if got := string(must.Get(json.Marshal(m))); got != text {
 			t.Errorf("got  %s\nwant %s", got, text)
 		}
 	}
@@ -72,7 +73,7 @@ func TestCompileNamesTheSetting(t *testing.T) {
 		{`"in":["1"],`, ``, "/require/0"},
 		{`"/f"`, `"f"`, "/fields/0"},
 	} {
-		_, err := must(parseMapping(strings.Replace(fullMapping, c.old, c.new, 1))).Compile([]string{"account"})
+		_, err := must.Get(parseMapping(strings.Replace(fullMapping, c.old, c.new, 1))).Compile([]string{"account"})
 		if fault, ok := errors.AsType[*binding.SettingError](err); !ok || fault.Pointer != c.pointer {
 			t.Errorf("%s: got %v, want an error at %s", c.new, err, c.pointer)
 		}
@@ -85,7 +86,7 @@ func TestNoPartMayBeLeftOut(t *testing.T) {
 		"/payee":  `{"action":"a","amount":"none","payee":{},"owner":"none"}`,
 		"/owner":  `{"action":"a","amount":"none","payee":"none"}`,
 	} {
-		_, err := must(parseMapping(text)).Compile(nil)
+		_, err := must.Get(parseMapping(text)).Compile(nil)
 		if fault, ok := errors.AsType[*binding.SettingError](err); !ok || fault.Pointer != pointer || !strings.Contains(fault.Problem, "none") {
 			t.Errorf("got %v, want an error at %s that offers none", err, pointer)
 		}

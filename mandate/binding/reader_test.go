@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
 )
@@ -80,11 +81,11 @@ func TestUnicodeFolding(t *testing.T) {
 }
 
 func TestWhatIsLeftForTheGuard(t *testing.T) {
-	if call := must(read(jsonReader, "", jsonBody)).Call; !call.Counterparty.IsZero() || call.Action != "payments.transfer" || call.ArgsHash == "" {
+	if call := must.Get(read(jsonReader, "", jsonBody)).Call; !call.Counterparty.IsZero() || call.Action != "payments.transfer" || call.ArgsHash == "" {
 		t.Errorf("before the directory look-up, the call is %+v", call)
 	}
-	args := must(binding.ReadTool(nil))
-	call := must(compile(`"amount":"none","payee":"none","owner":"upstream"`).Read(args, nil)).Call
+	args := must.Get(binding.ReadTool(nil))
+	call := must.Get(compile(`"amount":"none","payee":"none","owner":"upstream"`).Read(args, nil)).Call
 	if !call.Counterparty.IsNone() || !call.Amount.IsNone() || call.ArgsHash != args.Hash() {
 		t.Errorf("a read is %+v", call)
 	}
@@ -215,7 +216,7 @@ func TestValuesInTheQuery(t *testing.T) {
 }
 
 func TestAToolCannotBeReadAsAForm(t *testing.T) {
-	_, err := formReader.Read(must(binding.ReadTool([]byte(`{"amount":"1"}`))), nil)
+	_, err := formReader.Read(must.Get(binding.ReadTool([]byte(`{"amount":"1"}`))), nil)
 	wantRefusal(t, err, mandate.UnsupportedMediaType, "form")
 }
 

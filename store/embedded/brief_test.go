@@ -11,6 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/store"
 )
 
@@ -22,11 +23,11 @@ func TestKindsOfKeyAgree(t *testing.T) {
 	disk := vfs.NewMem()
 	start := func() *Store {
 		s, err := open("", Options{Now: func() time.Time { return time.Unix(clock.Load(), 0) }}, &pebble.Options{FS: disk})
-		must(t, err)
+		must.Succeed(t, err)
 		return s
 	}
 	s := start()
-	defer func() { must(t, s.Close()) }()
+	defer func() { must.Succeed(t, s.Close()) }()
 
 	random := rand.New(rand.NewPCG(1, 2))
 	for step := range 3000 {
@@ -42,9 +43,9 @@ func TestKindsOfKeyAgree(t *testing.T) {
 				{Partition: partition, Writes: []store.Write{store.Add(key, 1, expires)}},
 				{Partition: partition, Checks: []store.Check{store.Absent(key)}},
 			}[kind])
-			must(t, err)
+			must.Succeed(t, err)
 			values, err := s.Get(ctx, partition, key)
-			must(t, err)
+			must.Succeed(t, err)
 			answers = append(answers, fmt.Sprintf("%v %q", result, values))
 		}
 		if !reflect.DeepEqual(answers[:2], answers[1:]) {
@@ -52,10 +53,10 @@ func TestKindsOfKeyAgree(t *testing.T) {
 		}
 		switch clock.Add(random.Int64N(12)); random.IntN(100) {
 		case 0:
-			must(t, s.Close())
+			must.Succeed(t, s.Close())
 			s = start()
 		case 1, 2, 3, 4, 5:
-			must(t, s.sweep())
+			must.Succeed(t, s.sweep())
 		}
 	}
 }
@@ -64,12 +65,12 @@ func TestBriefKeysAreReclaimed(t *testing.T) {
 	var clock atomic.Int64
 	clock.Store(1000)
 	s, err := InMemory(Options{Now: func() time.Time { return time.Unix(clock.Load(), 0) }})
-	must(t, err)
+	must.Succeed(t, err)
 	defer s.Close()
 	const life = 240
 	for second := range 1000 {
-		must(t, write(s, store.Put(fmt.Sprint(store.Brief, second), []byte("x"), clock.Add(1)+life)))
-		must(t, s.sweep())
+		must.Succeed(t, write(s, store.Put(fmt.Sprint(store.Brief, second), []byte("x"), clock.Add(1)+life)))
+		must.Succeed(t, s.sweep())
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

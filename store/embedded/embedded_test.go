@@ -18,18 +18,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/store"
 	"github.com/procura/procura/store/storetest"
 )
 
 var ctx = context.Background()
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func refused(t *testing.T, err error, want string) {
 	t.Helper()
@@ -46,7 +40,7 @@ func write(s *Store, writes ...store.Write) error {
 func count(t *testing.T, s *Store) int {
 	t.Helper()
 	values, err := s.Get(ctx, 0, "n")
-	must(t, err)
+	must.Succeed(t, err)
 	n, _ := strconv.Atoi(string(values[0]))
 	return n
 }
@@ -54,15 +48,15 @@ func count(t *testing.T, s *Store) int {
 func TestInMemory(t *testing.T) {
 	t.Parallel()
 	s, err := InMemory(Options{})
-	must(t, err)
+	must.Succeed(t, err)
 	storetest.Run(t, s)
 }
 
 func TestSecondProcessAndKill(t *testing.T) {
 	if dir := os.Getenv("COUNT_IN"); dir != "" {
 		s, err := Open(dir, Options{})
-		for must(t, err); ; fmt.Println("acknowledged") {
-			must(t, write(s, store.Add("n", 1, store.Never)))
+		for must.Succeed(t, err); ; fmt.Println("acknowledged") {
+			must.Succeed(t, write(s, store.Add("n", 1, store.Never)))
 		}
 	}
 	t.Parallel()
@@ -71,20 +65,20 @@ func TestSecondProcessAndKill(t *testing.T) {
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env, child.Stderr = append(os.Environ(), "COUNT_IN="+dir), &stderr
 	out, err := child.StdoutPipe()
-	must(t, err)
-	must(t, child.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, child.Start())
 	acknowledged := 0
 	for lines := bufio.NewScanner(out); lines.Scan(); {
 		if acknowledged++; acknowledged == 100 {
 			_, err := Open(dir, Options{})
 			refused(t, err, "in use by another process")
-			must(t, child.Process.Kill())
+			must.Succeed(t, child.Process.Kill())
 		}
 	}
 	_ = child.Wait()
 
 	s, err := Open(dir, Options{})
-	must(t, err)
+	must.Succeed(t, err)
 	defer s.Close()
 	if n := count(t, s); n < max(acknowledged, 100) || stderr.Len() > 0 {
 		t.Errorf("%d of %d writes survived; stderr: %s", n, acknowledged, &stderr)
@@ -103,9 +97,9 @@ func TestSecondProcessAndKill(t *testing.T) {
 func TestNewerFormat(t *testing.T) {
 	dir := t.TempDir()
 	s, err := Open(dir, Options{})
-	must(t, err)
-	must(t, s.db.Set([]byte(versionKey), []byte(version+"0"), pebble.Sync))
-	must(t, s.Close())
+	must.Succeed(t, err)
+	must.Succeed(t, s.db.Set([]byte(versionKey), []byte(version+"0"), pebble.Sync))
+	must.Succeed(t, s.Close())
 	_, err = Open(dir, Options{})
 	refused(t, err, "upgrade Procura")
 }
@@ -124,7 +118,7 @@ func TestFullDisk(t *testing.T) {
 			}
 			return nil
 		}))})
-		must(t, err)
+		must.Succeed(t, err)
 		left.Store(from)
 		acknowledged := -1
 		for ; err == nil; acknowledged++ {
@@ -138,19 +132,19 @@ func TestFullDisk(t *testing.T) {
 			t.Fatal("reopened on a full disk")
 		}
 		left.Store(1 << 60)
-		must(t, s.reopenIfFailed())
-		must(t, write(s, store.Add("n", 1, store.Never)))
+		must.Succeed(t, s.reopenIfFailed())
+		must.Succeed(t, write(s, store.Add("n", 1, store.Never)))
 		if n := count(t, s) - 1; n != acknowledged && n != acknowledged+1 {
 			t.Fatalf("disk full from operation %d: %d of %d writes are there once it has space", from, n, acknowledged)
 		}
-		must(t, s.Close())
+		must.Succeed(t, s.Close())
 
 		s, err = open("", Options{}, &pebble.Options{FS: survived})
-		must(t, err)
+		must.Succeed(t, err)
 		if n := count(t, s); n != acknowledged && n != acknowledged+1 {
 			t.Fatalf("disk full from operation %d: %d of %d writes survived", from, n, acknowledged)
 		}
-		must(t, s.Close())
+		must.Succeed(t, s.Close())
 	}
 }
 
@@ -158,15 +152,15 @@ func TestSweep(t *testing.T) {
 	var clock atomic.Int64
 	clock.Store(1000)
 	s, err := InMemory(Options{Now: func() time.Time { return time.Unix(clock.Load(), 0) }})
-	must(t, err)
+	must.Succeed(t, err)
 	defer s.Close()
 	for i := range 4 * sweepKeys {
-		must(t, write(s, store.Put(strconv.Itoa(i), []byte("x"), 1001+int64(i%50)), store.Add("n", 1, 1001+int64(i))))
+		must.Succeed(t, write(s, store.Put(strconv.Itoa(i), []byte("x"), 1001+int64(i%50)), store.Add("n", 1, 1001+int64(i))))
 	}
-	must(t, write(s, store.Put("7", []byte("x"), store.Never), store.Put("8", []byte("x"), 3000)))
+	must.Succeed(t, write(s, store.Put("7", []byte("x"), store.Never), store.Put("8", []byte("x"), 3000)))
 	for _, step := range []struct{ now, keys int64 }{{1100, 3}, {2100, 2}, {3100, 1}} {
 		clock.Store(step.now)
-		must(t, s.sweep())
+		must.Succeed(t, s.sweep())
 		if n := records(t, s, plainPrefix); n != step.keys {
 			t.Fatalf("at %d there are %d keys, want %d", step.now, n, step.keys)
 		}
@@ -178,7 +172,7 @@ func TestSweep(t *testing.T) {
 
 func records(t *testing.T, s *Store, kind byte) (n int64) {
 	iter, err := s.db.NewIter(&pebble.IterOptions{LowerBound: []byte{kind}, UpperBound: []byte{kind + 1}})
-	must(t, err)
+	must.Succeed(t, err)
 	defer iter.Close()
 	for iter.First(); iter.Valid(); iter.Next() {
 		n++
@@ -188,7 +182,7 @@ func records(t *testing.T, s *Store, kind byte) (n int64) {
 
 func TestCacheIsBounded(t *testing.T) {
 	s, err := InMemory(Options{})
-	must(t, err)
+	must.Succeed(t, err)
 	defer s.Close()
 	value := make([]byte, 1<<20)
 	for i := range 2 * cacheBytes / len(value) {
@@ -197,7 +191,7 @@ func TestCacheIsBounded(t *testing.T) {
 			Checks: []store.Check{store.Absent(key), store.Absent("absent" + key)},
 			Writes: []store.Write{store.Put(key, value, store.Never), store.Add("n", 1, store.Never), store.Delete(strconv.Itoa(i / 8 * 7))},
 		})
-		must(t, err)
+		must.Succeed(t, err)
 	}
 	s.mu.Lock()
 	size := 0

@@ -14,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/store"
 )
@@ -22,17 +23,10 @@ import (
 
 var ctx = context.Background()
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, url string) *Store {
 	t.Helper()
 	s, err := Open(ctx, url)
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s
 }
@@ -86,7 +80,7 @@ func TestSchema(t *testing.T) {
 		GRANT SELECT ON procura_format TO gateway; GRANT SELECT, INSERT, UPDATE, DELETE ON procura_entries TO gateway`)
 	s := open(t, strings.Replace(server.URL, "procura", "gateway", 1))
 	seen := map[string]bool{reaches(t, s, 1): true}
-	must(t, s.sweep(ctx))
+	must.Succeed(t, s.sweep(ctx))
 
 	server.SQL("TRUNCATE procura_entries")
 	seen[reaches(t, s, 1)] = true
@@ -137,8 +131,8 @@ func TestDurability(t *testing.T) {
 	}
 
 	server.Kill()
-	must(t, os.WriteFile(filepath.Join(server.Dir, "standby.signal"), nil, 0o600))
-	must(t, os.Chmod(filepath.Join(server.Dir, "standby.signal"), 0o666))
+	must.Succeed(t, os.WriteFile(filepath.Join(server.Dir, "standby.signal"), nil, 0o600))
+	must.Succeed(t, os.Chmod(filepath.Join(server.Dir, "standby.signal"), 0o666))
 	server.Start()
 	_, err = Open(ctx, server.URL)
 	refused(t, err, "standby")
@@ -196,12 +190,12 @@ func TestSweep(t *testing.T) {
 		writes = append(writes, store.Put(strconv.Itoa(i), []byte("x"), time.Now().Unix()+2))
 	}
 	_, err := s.Apply(ctx, store.Tx{Writes: writes})
-	must(t, err)
+	must.Succeed(t, err)
 	testserver.Eventually(t, func() error {
-		must(t, s.sweep(ctx))
+		must.Succeed(t, s.sweep(ctx))
 		return s.use(ctx, s.readers, func(ctx context.Context, conn *pgx.Conn) error {
 			var left int
-			if must(t, conn.QueryRow(ctx, "SELECT count(*) FROM procura_entries").Scan(&left)); left != 2 {
+			if must.Succeed(t, conn.QueryRow(ctx, "SELECT count(*) FROM procura_entries").Scan(&left)); left != 2 {
 				return fmt.Errorf("%d rows are left", left)
 			}
 			return nil

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/store"
 )
@@ -30,17 +31,10 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, url string) *Store {
 	t.Helper()
 	s, err := Open(ctx, url)
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s
 }
@@ -104,16 +98,16 @@ func TestSettingsChangedWhileRunning(t *testing.T) {
 	t.Parallel()
 	server := testserver.Redis(t)
 	s := open(t, server.URL)
-	must(t, server.Do("CONFIG", "SET", "appendfsync", "no").Err())
+	must.Succeed(t, server.Do("CONFIG", "SET", "appendfsync", "no").Err())
 	testserver.Eventually(t, func() error {
 		if _, err := increment(s); !errors.Is(err, store.ErrForgetful) {
 			return errors.New("still served")
 		}
 		return nil
 	})
-	must(t, server.Do("CONFIG", "SET", "appendfsync", "always").Err())
+	must.Succeed(t, server.Do("CONFIG", "SET", "appendfsync", "always").Err())
 	_, err := increment(s)
-	must(t, err)
+	must.Succeed(t, err)
 }
 
 func TestRestart(t *testing.T) {
@@ -121,7 +115,7 @@ func TestRestart(t *testing.T) {
 	server := testserver.Redis(t)
 	s := open(t, server.URL)
 	before := reaches(t, s, 1)
-	must(t, server.Do("SCRIPT", "FLUSH").Err())
+	must.Succeed(t, server.Do("SCRIPT", "FLUSH").Err())
 	reaches(t, s, 2)
 
 	server.Kill()
@@ -152,7 +146,7 @@ func TestUnfitServers(t *testing.T) {
 	untrusted, _, _ := strings.Cut(testserver.RedisTLS(t).URL, "?")
 	_, err = Open(ctx, untrusted)
 	refused(t, err, "certificate")
-	must(t, master.Do("SET", versionKey, "2").Err())
+	must.Succeed(t, master.Do("SET", versionKey, "2").Err())
 	_, err = Open(ctx, master.URL)
 	refused(t, err, "upgrade Procura")
 }
@@ -168,10 +162,10 @@ func TestClientCertificateAsWindowsSavesIt(t *testing.T) {
 	}
 	for name, saved := range map[string]encoding.Encoding{"certificate.pem": unicode.UTF8BOM, "key.pem": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
 		pem, err := os.ReadFile(filepath.Join(dir, name))
-		must(t, err)
+		must.Succeed(t, err)
 		text, err := saved.NewEncoder().String(strings.ReplaceAll(string(pem), "\n", "\r\n"))
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		must.Succeed(t, err)
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	reaches(t, open(t, server.URL+"&cert="+dir+"/certificate.pem&key="+dir+"/key.pem"), 1)
 }
@@ -179,23 +173,23 @@ func TestClientCertificateAsWindowsSavesIt(t *testing.T) {
 func TestNoHalfTransaction(t *testing.T) {
 	t.Parallel()
 	server := testserver.Redis(t)
-	must(t, server.Do("ACL", "SETUSER", "procura", "on", ">pw", "~procura:*",
+	must.Succeed(t, server.Do("ACL", "SETUSER", "procura", "on", ">pw", "~procura:*",
 		"+evalsha", "+script|load", "+info", "+config|get", "+time", "+select", "+get", "+setnx", "+mget", "+set", "+mset", "+del",
 		"+exists", "+zadd", "+zrem", "+zrangebylex", "+zrangebyscore").Err())
 	s := open(t, "redis://procura:pw@"+server.Addr)
 	reaches(t, s, 1)
-	must(t, s.sweep(ctx))
+	must.Succeed(t, s.sweep(ctx))
 	tx := store.Tx{Writes: []store.Write{store.Put("a", []byte("1"), 1<<40), store.Delete("/n"), store.Put("/z", []byte("1"), 1<<40)}}
 	for _, fault := range [][2][]any{
 		{{"ACL", "SETUSER", "procura", "-del"}, {"ACL", "SETUSER", "procura", "+del"}},
 		{{"CONFIG", "SET", "maxmemory", "1"}, {"CONFIG", "SET", "maxmemory", "0"}},
 		{{"SET", partitions[0].due, "text"}, {"DEL", partitions[0].due}},
 	} {
-		must(t, server.Do(fault[0]...).Err())
+		must.Succeed(t, server.Do(fault[0]...).Err())
 		if _, err := s.Apply(ctx, tx); err == nil {
 			t.Errorf("%v: no error", fault[0])
 		}
-		must(t, server.Do(fault[1]...).Err())
+		must.Succeed(t, server.Do(fault[1]...).Err())
 		if values, err := s.Get(ctx, 0, "a", "/n", "/z"); fmt.Sprintf("%s", values) != "[ 1 ]" {
 			t.Fatalf("%v left %s, %v", fault[0], values, err)
 		}
@@ -271,7 +265,7 @@ func TestSlotMoveUnderLoad(t *testing.T) {
 	for i := range 20 {
 		keys = append(keys, strconv.Itoa(i))
 		_, err := s.Apply(ctx, store.Tx{Writes: []store.Write{store.Put(keys[i], []byte("x"), store.Never)}})
-		must(t, err)
+		must.Succeed(t, err)
 	}
 	var stop atomic.Bool
 	var added atomic.Int64
@@ -332,10 +326,10 @@ func TestSweepEmptiesTheIndex(t *testing.T) {
 	}
 	for _, writes := range [][]store.Write{writes, {store.Put("/7", []byte("kept"), store.Never)}} {
 		_, err := s.Apply(ctx, store.Tx{Writes: writes})
-		must(t, err)
+		must.Succeed(t, err)
 	}
 	testserver.Eventually(t, func() error {
-		must(t, s.sweep(ctx))
+		must.Succeed(t, s.sweep(ctx))
 		if listed, due := server.Do("ZCARD", partitions[0].index), server.Do("ZCARD", partitions[0].due); listed.Val() != int64(1) || due.Val() != int64(0) {
 			return fmt.Errorf("%v, %v", listed, due)
 		}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store"
 )
@@ -44,7 +45,7 @@ func TestRacingCallsGetExactlyWhatFits(t *testing.T) {
 		if remote != nil {
 			now = time.Now
 		}
-		check(t, Init(t.Context(), s.Store, t.TempDir()))
+		must.Succeed(t, Init(t.Context(), s.Store, t.TempDir()))
 		var gateways []*gateway
 		for range 3 {
 			gateways = append(gateways, (&gateway{t: t, store: s.Store, clock: now, dir: t.TempDir()}).start())
@@ -168,10 +169,10 @@ func TestHangingUpStopsNeitherAdmissionNorSettlement(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	h, err := g.Admit(ctx, g.payment(under, 60, "bill"))
-	check(t, err)
+	must.Succeed(t, err)
 	_, err = h.Record(ctx)
-	check(t, err)
-	check(t, h.Settle(ctx, Result{Outcome: Executed}))
+	must.Succeed(t, err)
+	must.Succeed(t, h.Settle(ctx, Result{Outcome: Executed}))
 	g.wantState(h.ID(), Committed)
 }
 
@@ -222,7 +223,7 @@ func TestRevocationMatchesAnywhereInAChain(t *testing.T) {
 		b := newBank(t, nil)
 		g, other := b.gateway(), b.gateway()
 		g.pay(grant(links...), 1, "bill", Executed)
-		check(t, other.Revoke(t.Context(), revocation, Note{}))
+		must.Succeed(t, other.Revoke(t.Context(), revocation, Note{}))
 		// Not even the news that an earlier call was executed gets out.
 		if err := g.refusal(g.payment(grant(links...), 1, "bill"), mandate.Revoked); mandate.AsRefusal(err).At != depth {
 			t.Errorf("%+v: got %v, want depth %d", revocation, err, depth)
@@ -236,7 +237,7 @@ func TestRevocationMatchesAnywhereInAChain(t *testing.T) {
 
 func TestARevokedAgentIsRefusedUnderEveryRoot(t *testing.T) {
 	g, agent := newBank(t, nil).gateway(), link("agent", uncapped)
-	check(t, g.Revoke(t.Context(), Revocation{AgentThumbprint: agent.Agent}, Note{}))
+	must.Succeed(t, g.Revoke(t.Context(), Revocation{AgentThumbprint: agent.Agent}, Note{}))
 	for i := range 300 {
 		g.refuses(g.payment(grant(link(fmt.Sprint(i), 1), agent), 1, ""), mandate.Revoked)
 	}
@@ -255,17 +256,17 @@ func TestEnrolment(t *testing.T) {
 		}
 	}
 	want(grant(root), false, "DE01")
-	check(t, g.Enrol(t.Context(), grant(root), []string{"DE01", "DE02"}, Note{}))
+	must.Succeed(t, g.Enrol(t.Context(), grant(root), []string{"DE01", "DE02"}, Note{}))
 	want(grant(root, link("delegated", 5)), true, "DE02", "DE01")
 	want(grant(root), false, "DE01", "DE03")
 	want(grant(root), false)
 	want(grant(link("another approval", 100)), false, "DE01")
 	want(NewGrant(hash("max"), hash("max's key"), []Link{root}), false, "DE01")
 
-	check(t, other.Enrol(t.Context(), grant(root), []string{"DE03"}, Note{}))
+	must.Succeed(t, other.Enrol(t.Context(), grant(root), []string{"DE03"}, Note{}))
 	want(grant(root), false, "DE01")
 	want(grant(root), true, "DE03")
-	check(t, g.Enrol(t.Context(), grant(root), nil, Note{}))
+	must.Succeed(t, g.Enrol(t.Context(), grant(root), nil, Note{}))
 	want(grant(root), false, "DE03")
 	wantError(t, g.Enrol(t.Context(), grant(root), make([]string, maxAccounts+1), Note{}), ErrInvalid)
 }
@@ -292,7 +293,7 @@ func TestBalances(t *testing.T) {
 
 	for i := range 2 * pageSize {
 		_, err := g.Admit(t.Context(), g.payment(grant(root, link(fmt.Sprint(i), 1)), 1, ""))
-		check(t, err)
+		must.Succeed(t, err)
 	}
 	if stored, err = g.Balances(t.Context(), root.Hash); err != nil || len(stored) != 2+2*pageSize {
 		t.Errorf("got %d balances (%v), want %d", len(stored), err, 2+2*pageSize)
@@ -308,7 +309,7 @@ func TestUnsettledPagesOldestFirst(t *testing.T) {
 		b.clock.tick(time.Millisecond)
 		name := []string{"hot", "hot", "warm", fmt.Sprint(i)}[i%4]
 		h, err := g.Admit(t.Context(), g.payment(grant(link(name, uncapped)), 1, ""))
-		check(t, err)
+		must.Succeed(t, err)
 		if i%7 == 0 {
 			h.Withdraw(t.Context())
 		} else {

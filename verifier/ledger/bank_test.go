@@ -16,6 +16,7 @@ import (
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store"
 )
@@ -36,7 +37,7 @@ type bank struct {
 
 func newBank(t testing.TB, remote store.Store) *bank {
 	b := &bank{newServer(t, remote), t}
-	check(t, Init(t.Context(), b.server, t.TempDir()))
+	must.Succeed(t, Init(t.Context(), b.server, t.TempDir()))
 	return b
 }
 
@@ -60,18 +61,18 @@ func (b *bank) gateway() *gateway { return b.newGateway().start() }
 
 func (g *gateway) start() *gateway {
 	g.t.Helper()
-	check(g.t, g.tryStart())
+	must.Succeed(g.t, g.tryStart())
 	return g
 }
 
 func (g *gateway) tryStart() error {
 	log, err := audit.Open(g.dir, audit.Options{Signer: auditKey, Now: g.clock})
-	check(g.t, err)
+	must.Succeed(g.t, err)
 	conn := new(connection)
 	conn.Store = g.store
 	l, err := Open(g.t.Context(), conn, Options{Log: log, Create: g.create, Now: g.clock, Logger: quiet})
 	if err != nil {
-		check(g.t, log.Close())
+		must.Succeed(g.t, log.Close())
 		return err
 	}
 	l.retryDelay, l.trailing.delay = time.Millisecond, 0
@@ -82,7 +83,7 @@ func (g *gateway) tryStart() error {
 
 func (g *gateway) stop() {
 	g.t.Helper()
-	check(g.t, errors.Join(g.Close(), g.log.Close()))
+	must.Succeed(g.t, errors.Join(g.Close(), g.log.Close()))
 }
 
 // crash stops a gateway without another word to the store or the log.
@@ -111,7 +112,7 @@ func (b *bank) recover(without []string, gateways ...*gateway) (Recovery, error)
 func (b *bank) mustRecover(gateways ...*gateway) Recovery {
 	b.t.Helper()
 	report, err := b.recover(nil, gateways...)
-	check(b.t, err)
+	must.Succeed(b.t, err)
 	return report
 }
 
@@ -153,13 +154,13 @@ func (g *gateway) try(a Admission) (*Hold, error) {
 func (g *gateway) admit(a Admission) *Hold {
 	g.t.Helper()
 	h, err := g.try(a)
-	check(g.t, err)
+	must.Succeed(g.t, err)
 	return h
 }
 
 func (g *gateway) settle(h *Hold, result Result) {
 	g.t.Helper()
-	check(g.t, h.Settle(context.Background(), result))
+	must.Succeed(g.t, h.Settle(context.Background(), result))
 	g.rest()
 }
 
@@ -188,14 +189,14 @@ func (g *gateway) refusal(a Admission, want ...error) error {
 func (g *gateway) reconcile(id string, outcome Outcome) {
 	g.t.Helper()
 	_, err := g.Reconcile(context.Background(), id, outcome, Note{Actor: "operator", Reason: "the statement"})
-	check(g.t, err)
+	must.Succeed(g.t, err)
 }
 
 // wantSpent checks the root's total.
 func (g *gateway) wantSpent(under *Grant, want int64) {
 	g.t.Helper()
 	balances, err := g.Balances(context.Background(), under.root().Hash)
-	check(g.t, err)
+	must.Succeed(g.t, err)
 	var spent int64
 	if len(balances) > 0 {
 		spent = balances[0].Spent
@@ -216,17 +217,10 @@ func (g *gateway) wantState(id string, want State) {
 func (g *gateway) unsettled(after string) (ids []string) {
 	g.t.Helper()
 	for r, err := range g.Unsettled(context.Background(), after) {
-		check(g.t, err)
+		must.Succeed(g.t, err)
 		ids = append(ids, r.ID)
 	}
 	return ids
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(withCause(err))
-	}
 }
 
 func withCause(err error) string { return fmt.Sprintf("%v (cause: %v)", err, errors.Unwrap(err)) }
@@ -250,6 +244,6 @@ func wantText(t testing.TB, err error, text string) {
 func copyOf(t testing.TB, dir string) string {
 	t.Helper()
 	to := t.TempDir()
-	check(t, os.CopyFS(to, os.DirFS(dir)))
+	must.Succeed(t, os.CopyFS(to, os.DirFS(dir)))
 	return to
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/store"
 	"github.com/procura/procura/store/embedded"
@@ -32,7 +33,7 @@ func BenchmarkReserveAndSettle(b *testing.B) {
 		grants[i] = grant(links...)
 	}
 	local, err := embedded.Open(b.TempDir(), embedded.Options{})
-	check(b, err)
+	must.Succeed(b, err)
 	defer local.Close()
 
 	embeddedRate := make(map[int]float64)
@@ -41,7 +42,7 @@ func BenchmarkReserveAndSettle(b *testing.B) {
 		store store.Store
 	}{{"embedded", local}, {"redis", openRemote(b, testserver.Redis(b))}, {"postgres", openRemote(b, testserver.Postgres(b))}} {
 		l, err := Open(b.Context(), kind.store, Options{Create: true})
-		check(b, err)
+		must.Succeed(b, err)
 		for _, mandates := range []int{1, len(grants)} {
 			b.Run(fmt.Sprintf("%s/mandates=%d", kind.name, mandates), func(b *testing.B) {
 				b.ReportAllocs()
@@ -57,7 +58,7 @@ func BenchmarkReserveAndSettle(b *testing.B) {
 				}
 			})
 		}
-		check(b, l.Close())
+		must.Succeed(b, l.Close())
 	}
 }
 

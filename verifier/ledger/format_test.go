@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/audit"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store"
 )
@@ -54,9 +55,9 @@ func formatStory(t *testing.T) (*bank, *gateway) {
 	g.reconcile(h.ID(), Executed)
 	admit(16, "pending")
 	note := Note{Actor: "operator", Reason: "by phone"}
-	check(t, g.Enrol(t.Context(), pinnedGrant, []string{"DE01"}, note))
+	must.Succeed(t, g.Enrol(t.Context(), pinnedGrant, []string{"DE01"}, note))
 	for _, r := range []Revocation{{MandateHash: hash("stolen")}, {AgentThumbprint: link("rogue", 0).Agent}, {PrincipalID: hash("max")}} {
-		check(t, g.Revoke(t.Context(), r, note))
+		must.Succeed(t, g.Revoke(t.Context(), r, note))
 	}
 	g.stop()
 	return b, g
@@ -94,7 +95,7 @@ func parseDump(t *testing.T, text string) (b backup) {
 	for line := range strings.Lines(text) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 4)
 		expires, err := strconv.ParseInt(fields[2], 10, 64)
-		check(t, err)
+		must.Succeed(t, err)
 		for p := range b {
 			if fields[0] == "*" || slices.Contains(strings.Split(fields[0], ","), strconv.Itoa(p)) {
 				b[p] = append(b[p], store.Put(fields[1], []byte(fields[3]), expires))
@@ -106,7 +107,7 @@ func parseDump(t *testing.T, text string) (b backup) {
 
 func readFile(t *testing.T, path ...string) string {
 	data, err := os.ReadFile(filepath.Join(path...))
-	check(t, err)
+	must.Succeed(t, err)
 	return string(data)
 }
 
@@ -121,8 +122,8 @@ func TestEveryReleasedFormatOpensAndRebuilds(t *testing.T) {
 			if rebuilt {
 				block, _ := pem.Decode([]byte(readFile(t, folder, "audit-public.pem")))
 				key, err := x509.ParsePKIXPublicKey(block.Bytes)
-				check(t, err)
-				check(t, second(Recover(t.Context(), b.server, RecoverOptions{Dirs: []string{g.dir}, Keys: []crypto.PublicKey{key}, Now: g.clock})))
+				must.Succeed(t, err)
+				must.Succeed(t, second(Recover(t.Context(), b.server, RecoverOptions{Dirs: []string{g.dir}, Keys: []crypto.PublicKey{key}, Now: g.clock})))
 			} else {
 				b.restore(t, parseDump(t, readFile(t, folder, "store.txt")))
 			}
@@ -155,8 +156,8 @@ func TestThePresentFormatIsWrittenAsPinned(t *testing.T) {
 	folder := fmt.Sprint("testdata/format", format)
 	if *pin {
 		public, err := x509.MarshalPKIXPublicKey(auditKey.Public())
-		check(t, cmp.Or(err, os.Mkdir(folder, 0o755)))
-		check(t, errors.Join(
+		must.Succeed(t, cmp.Or(err, os.Mkdir(folder, 0o755)))
+		must.Succeed(t, errors.Join(
 			os.WriteFile(filepath.Join(folder, "store.txt"), []byte(dump(t, b)), 0o644),
 			os.WriteFile(filepath.Join(folder, "audit-public.pem"), pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public}), 0o644),
 			os.Remove(filepath.Join(g.dir, ".lock")),
@@ -171,7 +172,7 @@ func TestThePresentFormatIsWrittenAsPinned(t *testing.T) {
 // events returns a log's ledger events without the log's own members.
 func events(t *testing.T, dir string) (text string) {
 	for record, err := range audit.Backward(dir) {
-		check(t, err)
+		must.Succeed(t, err)
 		if _, members, _ := strings.Cut(string(record.Line), `"event":`); record.Event != "checkpoint" && !strings.HasPrefix(record.Event, "log.") {
 			text = members + "\n" + text
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store"
@@ -18,7 +19,7 @@ func TestAStoreWithoutALedgerIsRefused(t *testing.T) {
 	b := &bank{newServer(t, nil), t}
 	g := b.newGateway()
 	wantError(t, g.tryStart(), ErrNoLedger)
-	check(t, Init(t.Context(), b.server, g.dir))
+	must.Succeed(t, Init(t.Context(), b.server, g.dir))
 	g.start()
 }
 
@@ -28,7 +29,7 @@ func TestInit(t *testing.T) {
 	cutShort.FailNext(storetest.Lost, storetest.Unacknowledged)
 	wantError(t, Init(t.Context(), cutShort, missing), storetest.ErrInjected)
 	wantError(t, b.newGateway().tryStart(), ErrNoLedger)
-	check(t, Init(t.Context(), b.server, missing))
+	must.Succeed(t, Init(t.Context(), b.server, missing))
 	wantError(t, Init(t.Context(), b.server, missing), ErrExists)
 
 	g := b.gateway()
@@ -87,7 +88,7 @@ func TestReadsOfAStoreThatLostDataFail(t *testing.T) {
 			if !wiped {
 				earlier = b.backup()
 			}
-			check(t, g.Enrol(t.Context(), under, []string{"DE01"}, Note{}))
+			must.Succeed(t, g.Enrol(t.Context(), under, []string{"DE01"}, Note{}))
 			id := g.pay(under, 100, "", OutcomeUnknown)
 			b.restore(t, earlier)
 			if err := read(g, id); !errors.Is(err, ErrLost) {
@@ -105,7 +106,7 @@ func TestALedgerMadeAnewStopsWhenAnOldGatewayReturns(t *testing.T) {
 	old.pay(under, 100, "", Executed)
 	old.stop()
 	b.restore(t, backup{})
-	check(t, Init(t.Context(), b.server, t.TempDir()))
+	must.Succeed(t, Init(t.Context(), b.server, t.TempDir()))
 	newcomer := b.gateway()
 	newcomer.pay(under, 30, "", Executed)
 
@@ -120,7 +121,7 @@ func TestAStorePutBackInTime(t *testing.T) {
 	for _, restarted := range []bool{false, true} {
 		b := newBank(t, nil)
 		g, other, under := b.gateway(), b.gateway(), grant(link("bills", 100))
-		check(t, g.look())
+		must.Succeed(t, g.look())
 		earlier := b.backup()
 		g.pay(under, 100, "", Executed)
 		g.conn.cut.Store(true)
@@ -152,9 +153,9 @@ func TestEveryKindOfLostWriteIsNoticedAfterACrash(t *testing.T) {
 		},
 		"settlement":     func(g *gateway, h *Hold, _ string) { g.settle(h, Result{Outcome: Executed}) },
 		"reconciliation": func(g *gateway, _ *Hold, id string) { g.reconcile(id, Executed) },
-		"enrolment":      func(g *gateway, _ *Hold, _ string) { check(t, g.Enrol(t.Context(), under, nil, Note{})) },
+		"enrolment":      func(g *gateway, _ *Hold, _ string) { must.Succeed(t, g.Enrol(t.Context(), under, nil, Note{})) },
 		"revocation": func(g *gateway, _ *Hold, _ string) {
-			check(t, g.Revoke(t.Context(), Revocation{PrincipalID: hash("erika")}, Note{}))
+			must.Succeed(t, g.Revoke(t.Context(), Revocation{PrincipalID: hash("erika")}, Note{}))
 		},
 	} {
 		b := newBank(t, nil)
@@ -213,13 +214,13 @@ func TestADeadGatewayIsWaitedFor(t *testing.T) {
 
 	dead.start()
 	g.pay(under, 10, "", Executed)
-	check(t, newcomer.look())
+	must.Succeed(t, newcomer.look())
 }
 
 func TestALostLeaveIsWaitedFor(t *testing.T) {
 	b := newBank(t, nil)
 	g, left, under := b.gateway(), b.gateway(), grant(link("bills", 100))
-	check(t, g.look())
+	must.Succeed(t, g.look())
 	earlier := b.backup()
 	g.conn.cut.Store(true)
 	left.pay(under, 100, "", Executed)
@@ -239,7 +240,7 @@ func TestAGatewayThatFailsToStartIsNotWaitedFor(t *testing.T) {
 	failing.store = faulty
 	wantError(t, failing.tryStart(), storetest.ErrInjected)
 	b.restart()
-	check(t, g.look())
+	must.Succeed(t, g.look())
 }
 
 func TestNoFalseAlarm(t *testing.T) {
@@ -247,10 +248,10 @@ func TestNoFalseAlarm(t *testing.T) {
 	stories := map[string]func(g *gateway){
 		"withdrawn": func(g *gateway) {
 			h, err := g.Admit(t.Context(), g.payment(under, 1, "bill"))
-			check(t, err)
+			must.Succeed(t, err)
 			h.Withdraw(t.Context())
 		},
-		"never recorded":  func(g *gateway) { check(t, second(g.Admit(t.Context(), g.payment(under, 1, "")))) },
+		"never recorded":  func(g *gateway) { must.Succeed(t, second(g.Admit(t.Context(), g.payment(under, 1, "")))) },
 		"trailing commit": func(g *gateway) { _ = g.admit(g.payment(under, 1, "")).Settle(t.Context(), Result{Outcome: Executed}) },
 		"in doubt": func(g *gateway) {
 			for _, fault := range faults {
@@ -268,9 +269,9 @@ func TestNoFalseAlarm(t *testing.T) {
 				for _, meanwhile := range []func(){func() {}, b.restart, func() { b.restore(t, backup{}); b.mustRecover(g) }} {
 					story(g)
 					end()
-					check(t, g.conn.Deliver(t.Context()))
+					must.Succeed(t, g.conn.Deliver(t.Context()))
 					meanwhile()
-					check(t, g.start().Err())
+					must.Succeed(t, g.start().Err())
 					g.pay(under, 1, "bill", NotExecuted)
 				}
 			}
@@ -288,7 +289,7 @@ func TestAnAnswerFromADeposedServerDoesNotCount(t *testing.T) {
 	slow.meanwhile.Store(new(func() {
 		b.restore(t, earlier)
 		b.restart()
-		check(t, g.look())
+		must.Succeed(t, g.look())
 	}))
 	g.refuses(g.payment(under, 100, ""), mandate.Internal)
 	g.rest()
@@ -300,7 +301,7 @@ func TestAnEmbeddedFolderIsComparedWithTheLog(t *testing.T) {
 	g := &gateway{t: t, clock: new(clock).Now, dir: t.TempDir(), create: true}
 	run := func(folder string, work func()) error {
 		s, err := embedded.Open(folder, embedded.Options{Now: g.clock})
-		check(t, err)
+		must.Succeed(t, err)
 		defer s.Close()
 		g.store = s
 		if err := g.tryStart(); err != nil {
@@ -311,20 +312,20 @@ func TestAnEmbeddedFolderIsComparedWithTheLog(t *testing.T) {
 		return nil
 	}
 	// Until the log has history, any new folder will do.
-	check(t, run(t.TempDir(), func() {}))
-	check(t, run(folder, func() { g.pay(under, 10, "", Executed) }))
+	must.Succeed(t, run(t.TempDir(), func() {}))
+	must.Succeed(t, run(folder, func() { g.pay(under, 10, "", Executed) }))
 	old := copyOf(t, folder)
-	check(t, run(folder, func() { g.pay(under, 90, "", Executed) }))
+	must.Succeed(t, run(folder, func() { g.pay(under, 90, "", Executed) }))
 
 	wantError(t, run(old, nil), ErrLost)
-	check(t, os.RemoveAll(folder))
+	must.Succeed(t, os.RemoveAll(folder))
 	wantError(t, run(folder, nil), ErrNoLedger)
 	for _, folder := range []string{old, folder} {
 		s, err := embedded.Open(folder, embedded.Options{Now: g.clock})
-		check(t, err)
+		must.Succeed(t, err)
 		_, err = Recover(t.Context(), s, RecoverOptions{Dirs: []string{g.dir}, Keys: auditKeys, Now: g.clock})
-		check(t, errors.Join(err, s.Close()))
-		check(t, run(folder, func() { g.wantSpent(under, 100) }))
+		must.Succeed(t, errors.Join(err, s.Close()))
+		must.Succeed(t, run(folder, func() { g.wantSpent(under, 100) }))
 	}
 }
 
@@ -334,7 +335,7 @@ func TestRealServers(t *testing.T) {
 			t.Parallel()
 			server := start(t)
 			s := openRemote(t, server)
-			check(t, Init(t.Context(), s, t.TempDir()))
+			must.Succeed(t, Init(t.Context(), s, t.TempDir()))
 			g := (&gateway{t: t, store: s, clock: time.Now, dir: t.TempDir()}).start()
 			idle := (&gateway{t: t, store: s, clock: time.Now, dir: t.TempDir()}).start()
 			root := link("bills", 100)
@@ -352,7 +353,7 @@ func TestRealServers(t *testing.T) {
 			g.stop()
 			idle.stop()
 			_, err := Recover(t.Context(), s, RecoverOptions{Dirs: []string{g.dir, idle.dir}, Keys: auditKeys})
-			check(t, err)
+			must.Succeed(t, err)
 			idle.start().wantSpent(under, 75)
 		})
 	}
@@ -363,7 +364,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	g := b.gateway()
 	g.stop()
 	_, err := b.Apply(t.Context(), store.Tx{Writes: []store.Write{store.Put(rosterKey, []byte(`{"format":2,"gateways":[]}`), store.Never)}})
-	check(t, err)
+	must.Succeed(t, err)
 	wantText(t, g.tryStart(), "use a newer release")
 	wantText(t, second(b.recover(nil, g)), "use a newer release")
 
@@ -409,7 +410,7 @@ func TestALogWithoutHistoryMayMoveToANewLedger(t *testing.T) {
 	b.mustRecover(g)
 	g.start().stop()
 	b.restore(t, backup{})
-	check(t, Init(t.Context(), b.server, g.dir))
+	must.Succeed(t, Init(t.Context(), b.server, g.dir))
 	g.start().pay(grant(link("bills", 100)), 1, "", Executed)
 	g.crash()
 	g.start()

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store"
 )
@@ -28,7 +29,7 @@ func (b *bank) skewed(by time.Duration) *gateway {
 func (g *gateway) wantCounted(under *Grant, want map[string]int64) {
 	g.t.Helper()
 	balances, err := g.Balances(g.t.Context(), under.root().Hash)
-	check(g.t, err)
+	must.Succeed(g.t, err)
 	if len(balances) != len(want) || slices.ContainsFunc(balances, func(b Balance) bool { return b.Spent != want[b.Cap+" "+b.Period] }) {
 		g.t.Fatalf("the balances are %+v, want %v", balances, want)
 	}
@@ -49,7 +50,7 @@ func TestPeriodsFollowTheCalendar(t *testing.T) {
 		{"2028-12-31", mandate.Year, "2028", "2029-01-01"},
 	} {
 		at, err := time.Parse(time.DateOnly, c.day)
-		check(t, err)
+		must.Succeed(t, err)
 		if name, end := dateOf(at.Add(day - time.Second)).period(c.per); name != c.name || end.Format(time.RFC3339) != c.end+"T00:00:00Z" {
 			t.Errorf("the %s of %s is %s until %s", c.per, c.day, name, end)
 		}

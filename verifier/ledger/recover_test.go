@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store"
 	"github.com/procura/procura/store/storetest"
@@ -28,9 +29,9 @@ func TestRecoverRestoresEverythingButResponses(t *testing.T) {
 	reconciled := other.admit(g.payment(under, 4, "reconciled"))
 	other.settle(reconciled, Result{Accepted: true, Reference: "tx-3"})
 	g.reconcile(reconciled.ID(), NotExecuted)
-	check(t, g.Enrol(t.Context(), under, []string{"DE01"}, Note{}))
-	check(t, other.Enrol(t.Context(), under, []string{"DE02"}, Note{}))
-	check(t, other.Revoke(t.Context(), Revocation{MandateHash: hash("stolen")}, Note{}))
+	must.Succeed(t, g.Enrol(t.Context(), under, []string{"DE01"}, Note{}))
+	must.Succeed(t, other.Enrol(t.Context(), under, []string{"DE02"}, Note{}))
+	must.Succeed(t, other.Revoke(t.Context(), Revocation{MandateHash: hash("stolen")}, Note{}))
 	g.stop()
 	other.stop()
 	want := b.contents(t)
@@ -66,7 +67,7 @@ func TestRecoverRefusesAndChangesNothing(t *testing.T) {
 	old := &gateway{dir: copyOf(t, g.dir)}
 	g.pay(under, 60, "", Executed)
 	g.stop()
-	check(t, other.look())
+	must.Succeed(t, other.look())
 	refuses := func(text string, gateways ...*gateway) {
 		t.Helper()
 		before := fmt.Sprint(b.contents(t))
@@ -87,8 +88,8 @@ func TestRecoverRefusesAndChangesNothing(t *testing.T) {
 	tampered := &gateway{dir: copyOf(t, g.dir)}
 	files, _ := filepath.Glob(filepath.Join(tampered.dir, "*.jsonl"))
 	log, err := os.ReadFile(files[0])
-	check(t, err)
-	check(t, os.WriteFile(files[0], bytes.Replace(log, []byte(`"n":60`), []byte(`"n":10`), 1), 0o600))
+	must.Succeed(t, err)
+	must.Succeed(t, os.WriteFile(files[0], bytes.Replace(log, []byte(`"n":60`), []byte(`"n":10`), 1), 0o600))
 	refuses("was changed", tampered, other)
 	wantText(t, second(Recover(t.Context(), b.server, RecoverOptions{Dirs: []string{g.dir, other.dir}})), "key")
 
@@ -110,10 +111,10 @@ func TestRecoverAsksForAGatewayThatLeftBeforeTheOthersCame(t *testing.T) {
 func TestRecoverAsksAboutAGatewayWithoutALog(t *testing.T) {
 	b := newBank(t, nil)
 	l, err := Open(t.Context(), b.server, Options{Now: b.clock.Now})
-	check(t, err)
+	must.Succeed(t, err)
 	unlogged, under := &gateway{Ledger: l, t: t, clock: b.clock.Now}, grant(link("bills", 100))
 	unlogged.pay(under, 60, "", Executed)
-	check(t, l.Close())
+	must.Succeed(t, l.Close())
 	g := b.gateway()
 	g.stop()
 	wantText(t, second(b.recover(nil, g)), "without-audit-log")
@@ -134,7 +135,7 @@ func TestRecoverWithoutALogKeepsWhatTheStoreKnows(t *testing.T) {
 	b.restore(t, earlier)
 
 	for range 2 {
-		check(t, second(b.recover([]string{gone.id}, g)))
+		must.Succeed(t, second(b.recover([]string{gone.id}, g)))
 		g.start().wantSpent(under, 132)
 		g.wantState(running, Pending)
 		g.refuses(g.payment(under, 10, "executed"), mandate.AlreadyExecuted)
@@ -151,7 +152,7 @@ func TestRecoverWithoutALogKeepsWhatTheStoreKnows(t *testing.T) {
 func TestRecoverReleasesWhatWasNeverRecorded(t *testing.T) {
 	b := newBank(t, nil)
 	g, under := b.gateway(), grant(link("bills", 100))
-	check(t, second(g.Admit(t.Context(), g.payment(under, 100, "bill"))))
+	must.Succeed(t, second(g.Admit(t.Context(), g.payment(under, 100, "bill"))))
 	g.crash()
 	b.mustRecover(g)
 	if open := g.start().unsettled(""); len(open) > 0 {
@@ -250,7 +251,7 @@ func TestARecoverCutShortLeavesTheLedgerClosed(t *testing.T) {
 			b.mustRecover(g)
 			next := b.gateway()
 			next.pay(under, 70, "", Executed)
-			check(t, faulty.Deliver(t.Context()))
+			must.Succeed(t, faulty.Deliver(t.Context()))
 			next.wantSpent(under, 100)
 			next.stop()
 		}
@@ -314,7 +315,7 @@ func TestRecoverKeepsNoSettledCallInMemory(t *testing.T) {
 			g.Trail(&admissionEvent{record: h.record, written: written{Partition: under.partition}})
 			g.Trail(&settlementEvent{ID: h.ID(), Outcome: []Outcome{Executed, NotExecuted}[i%2]})
 			if i%500 == 0 {
-				check(t, g.recordPosition())
+				must.Succeed(t, g.recordPosition())
 			}
 		}
 		g.stop()

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store"
 )
@@ -122,10 +123,10 @@ func (s *sequence) step() {
 		s.tell("the store restarts")
 		s.restart()
 		_ = s.gateways[0].look()
-		check(s.t, errors.Join(s.gateways[1].look(), s.gateways[0].look()))
+		must.Succeed(s.t, errors.Join(s.gateways[1].look(), s.gateways[0].look()))
 	case n < 92:
 		s.tell("late writes arrive")
-		check(s.t, g.conn.Deliver(s.t.Context()))
+		must.Succeed(s.t, g.conn.Deliver(s.t.Context()))
 		s.compare()
 	case n < 93 && now.Before(epoch.Add(4*day)):
 		s.tell("a day passes")
@@ -151,7 +152,7 @@ func (s *sequence) disturb(g *gateway, operation func()) (failed bool) {
 	early := s.rng.IntN(2) == 0
 	operation()
 	if early {
-		check(s.t, g.conn.Deliver(s.t.Context()))
+		must.Succeed(s.t, g.conn.Deliver(s.t.Context()))
 	}
 	g.rest()
 	g.conn.twice.Store(false)
@@ -225,7 +226,7 @@ func (s *sequence) settle(i int, outcome Outcome) {
 	if !s.disturb(c.gateway, func() {
 		err = c.hold.Settle(s.t.Context(), Result{Outcome: outcome, Response: &Response{Body: []byte(c.id)}})
 	}) {
-		check(s.t, err)
+		must.Succeed(s.t, err)
 	}
 	if s.resolve(c.attempt, outcome) && outcome == Executed && s.keys[c.key()] == c.attempt {
 		c.answered = s.clock.Now()
@@ -259,7 +260,7 @@ func (s *sequence) revoke(g *gateway, chain []Link) {
 	leaf := chain[len(chain)-1]
 	r := pick(s.rng, Revocation{MandateHash: leaf.Hash}, Revocation{AgentThumbprint: leaf.Agent})
 	s.tell("revoke %+v", r)
-	check(s.t, s.insist(g, func() error { return g.Revoke(s.t.Context(), r, Note{}) }))
+	must.Succeed(s.t, s.insist(g, func() error { return g.Revoke(s.t.Context(), r, Note{}) }))
 	s.revoked[r.MandateHash+r.AgentThumbprint] = true
 }
 
@@ -267,7 +268,7 @@ func (s *sequence) revoke(g *gateway, chain []Link) {
 func (s *sequence) spending(g *gateway, each func(got, want int64) bool) {
 	for _, chain := range s.chains {
 		balances, err := g.Balances(s.t.Context(), chain[0].Hash)
-		check(s.t, err)
+		must.Succeed(s.t, err)
 		leaf, got := chain[len(chain)-1], int64(0)
 		for _, b := range balances {
 			if b.MandateHash == leaf.Hash {
@@ -327,7 +328,7 @@ func (s *sequence) recoverInto(kind int) {
 	}
 	s.mustRecover(s.gateways...)
 	for _, g := range s.gateways {
-		check(s.t, g.conn.Deliver(s.t.Context()))
+		must.Succeed(s.t, g.conn.Deliver(s.t.Context()))
 		g.start()
 	}
 

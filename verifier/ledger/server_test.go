@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/store"
 	"github.com/procura/procura/store/embedded"
@@ -44,7 +45,7 @@ func openRemote(t testing.TB, server *testserver.Server) (s store.Store) {
 	} else {
 		s, err = postgres.Open(t.Context(), server.URL)
 	}
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
@@ -72,7 +73,7 @@ func newServer(t testing.TB, remote store.Store) *server {
 	s := &server{Store: remote, clock: new(clock), remote: remote != nil, space: rand.Text()[:8]}
 	if remote == nil {
 		inner, err := embedded.InMemory(embedded.Options{Now: s.clock.Now})
-		check(t, err)
+		must.Succeed(t, err)
 		t.Cleanup(func() { _ = inner.Close() })
 		s.Store = inner
 	}
@@ -173,7 +174,7 @@ func (s *server) restore(t testing.TB, b backup) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.space = rand.Text()[:8]
-	check(t, eachPartition(func(p int) error {
+	must.Succeed(t, eachPartition(func(p int) error {
 		s.history[p].writes = slices.Clone(b[p])
 		_, err := s.Store.Apply(context.Background(), s.translate(store.Tx{Partition: p, Writes: b[p]}))
 		return err
@@ -193,7 +194,7 @@ func (s *server) contents(t testing.TB) (all [store.Partitions]map[string]string
 		all[p] = make(map[string]string)
 		for _, w := range writes {
 			values, err := s.Get(context.Background(), p, w.Key)
-			check(t, err)
+			must.Succeed(t, err)
 			if values[0] != nil {
 				all[p][w.Key] = string(values[0])
 			}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/store/storetest"
@@ -155,7 +156,7 @@ func TestAllButUnknownOutcomesIsPruned(t *testing.T) {
 	g.settle(g.admit(g.payment(under, 1, "executed")), Result{Outcome: Executed, Response: &Response{Body: []byte("paid")}})
 	g.pay(under, 1, "released", NotExecuted)
 	unknown, dropped := g.pay(under, 1, "unknown", OutcomeUnknown), g.admit(g.payment(under, 1, "dropped")).ID()
-	check(t, g.Enrol(t.Context(), under, []string{"DE01"}, Note{}))
+	must.Succeed(t, g.Enrol(t.Context(), under, []string{"DE01"}, Note{}))
 	wantKeys := func(after time.Duration, want string) {
 		t.Helper()
 		b.clock.tick(after)
@@ -193,7 +194,7 @@ func TestAnAdmissionInDoubtIsCancelled(t *testing.T) {
 			t.Errorf("the refusal quotes the store: %v", err)
 		}
 		g.rest()
-		check(t, g.conn.Deliver(t.Context()))
+		must.Succeed(t, g.conn.Deliver(t.Context()))
 		g.wantSpent(under, 0)
 		g.refuses(signed, mandate.Replay)
 		g.pay(under, 100, "bill", NotExecuted)
@@ -254,7 +255,7 @@ func TestAnUnwritableLogLetsNothingThrough(t *testing.T) {
 	g, under := newBank(t, nil).gateway(), grant(link("bills", 100))
 	unknown := g.pay(under, 10, "earlier", OutcomeUnknown)
 	// The log does not write to a file that is no longer in its folder.
-	check(t, os.Rename(g.dir, g.dir+"-away"))
+	must.Succeed(t, os.Rename(g.dir, g.dir+"-away"))
 	signed := g.payment(under, 90, "bill")
 	g.refuses(signed, mandate.AuditUnavailable)
 	g.refuses(signed, mandate.Replay)
@@ -268,7 +269,7 @@ func TestAnUnwritableLogLetsNothingThrough(t *testing.T) {
 	wantText(t, g.Revoke(t.Context(), Revocation{MandateHash: hash("stolen")}, Note{}), "audit log")
 	g.refuses(g.payment(grant(link("stolen", 1)), 1, ""), mandate.Revoked)
 
-	check(t, os.Rename(g.dir+"-away", g.dir))
+	must.Succeed(t, os.Rename(g.dir+"-away", g.dir))
 	testserver.Eventually(t, g.log.Err)
 	g.pay(under, 90, "bill", Executed)
 }
@@ -277,16 +278,16 @@ func TestCloseFinishesTrailingCommitsAndEndsAdmissions(t *testing.T) {
 	b := newBank(t, nil)
 	g, other, under := b.gateway(), b.gateway(), grant(link("bills", 100))
 	h, late := g.admit(g.payment(under, 10, "")), g.admit(g.payment(under, 10, ""))
-	check(t, h.Settle(t.Context(), Result{Outcome: Executed}))
-	check(t, g.Close())
-	check(t, g.Close())
+	must.Succeed(t, h.Settle(t.Context(), Result{Outcome: Executed}))
+	must.Succeed(t, g.Close())
+	must.Succeed(t, g.Close())
 	other.wantState(h.ID(), Committed)
 
 	wantError(t, g.Err(), errClosed)
 	g.refuses(g.payment(under, 10, ""), mandate.Internal)
 	wantError(t, late.Settle(t.Context(), Result{Outcome: NotExecuted}), errClosed)
 	b.restart()
-	check(t, other.look())
+	must.Succeed(t, other.look())
 	other.wantSpent(under, 20)
 }
 
@@ -295,12 +296,12 @@ func TestCloseDoesNotWaitLongForASilentStore(t *testing.T) {
 	g := newBank(t, nil).gateway()
 	h := g.admit(g.payment(grant(link("bills", 100)), 10, ""))
 	g.conn.silent.Store(true)
-	check(t, h.Settle(t.Context(), Result{Outcome: Executed}))
+	must.Succeed(t, h.Settle(t.Context(), Result{Outcome: Executed}))
 	closed := make(chan error)
 	go func() { closed <- g.Close() }()
 	select {
 	case err := <-closed:
-		check(t, err)
+		must.Succeed(t, err)
 	case <-time.After(4 * closePatience):
 		t.Fatal("Close hangs")
 	}

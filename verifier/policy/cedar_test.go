@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier"
@@ -30,7 +31,7 @@ func TestCedarDecides(t *testing.T) {
 		permitAll + `forbid (principal, action, resource) when { context.amuont > 1 };`:                                                      "p.cedar:2: the policy cannot be evaluated for this call",
 		permitAll + `forbid (principal, action, resource) when { decimal(Plenipo::Person::"$PERSON".claims.given_name) == decimal("1.0") };`: "p.cedar:2: the policy cannot be evaluated for this call",
 	} {
-		if got := fmt.Sprint(must(policy.ParseCedar("p.cedar", []byte(names.Replace(text)))).Allow(t.Context(), call)); got != want {
+		if got := fmt.Sprint(must.Get(policy.ParseCedar("p.cedar", []byte(names.Replace(text)))).Allow(t.Context(), call)); got != want {
 			t.Errorf("%s\ngot %s, want %s", text, got, want)
 		}
 	}
@@ -69,18 +70,18 @@ func TestCedarNestingIsBounded(t *testing.T) {
 
 func TestARefusedAmountComesBack(t *testing.T) {
 	w := testworld.New(t)
-	rules := must(policy.ParseCedar("p.cedar", []byte(`permit (principal, action, resource in Plenipo::Counterparty::"water.example");`)))
+	rules := must.Get(policy.ParseCedar("p.cedar", []byte(`permit (principal, action, resource in Plenipo::Counterparty::"water.example");`)))
 	v, agent := w.Verifier(func(c *verifier.Config) { c.Policy = rules }), w.Approve(testworld.Limits(100, 100))
 	if _, err := v.Verify(t.Context(), agent.Request(testworld.Pay("casino.example", 100))); !errors.Is(err, mandate.PolicyDenied) || strings.Contains(err.Error(), "cedar") {
 		t.Errorf("got %v", err)
 	}
-	must(v.Verify(t.Context(), agent.Request(testworld.Pay("water.example", 100))))
+	must.Get(v.Verify(t.Context(), agent.Request(testworld.Pay("water.example", 100))))
 }
 
 func BenchmarkCedar(b *testing.B) {
 	w := testworld.New(b)
-	call := must(w.Verifier().Verify(b.Context(), w.Approve(testworld.Limits(100, 100)).Delegate().Delegate().Request(testworld.Pay("water.example", 1))))
-	rules := must(policy.ParseCedar("p.cedar", []byte(permitAll+`forbid (principal, action in Plenipo::Action::"payments", resource) when { context.amount > 50 };`)))
+	call := must.Get(w.Verifier().Verify(b.Context(), w.Approve(testworld.Limits(100, 100)).Delegate().Delegate().Request(testworld.Pay("water.example", 1))))
+	rules := must.Get(policy.ParseCedar("p.cedar", []byte(permitAll+`forbid (principal, action in Plenipo::Action::"payments", resource) when { context.amount > 50 };`)))
 	for b.Loop() {
 		if err := rules.Allow(b.Context(), call); err != nil {
 			b.Fatal(err)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier/policy"
@@ -15,7 +16,7 @@ func TestALegalPersonsEMandate(t *testing.T) {
 	w.Wallet.PID.Disclosures = map[string]string{"given_name": w.Wallet.PID.Disclosures["given_name"]}
 	agent := w.ApproveEMandate(mandate.SCACredential, named("root-mandate"), testworld.ForCompany, testworld.Limits(100, 300),
 		testworld.Constrained(mandate.Constraints{Uses: new(int64(5))}))
-	call := must(w.Verifier(w.Extended).Verify(t.Context(), agent.Request(testworld.Pay("water.example", 40))))
+	call := must.Get(w.Verifier(w.Extended).Verify(t.Context(), agent.Request(testworld.Pay("water.example", 40))))
 	in, person := policy.NewInput(call), call.Grant().Principal().LegalPerson.RepresentativeID
 
 	wantJSON(t, in.Principal, fmt.Sprintf(`{"type":"legal_person","id":%[1]q,"id_basis":"euid","issuer":%[2]q,"trusted_via":"issuer",
@@ -32,7 +33,7 @@ func TestALegalPersonsEMandate(t *testing.T) {
 		`context.constraints == ["uses"]`:                true,
 		`principal in Plenipo::Person::"` + person + `"`: false,
 	} {
-		rules := must(policy.ParseCedar("p.cedar", []byte("permit (principal, action, resource) when { "+condition+" };")))
+		rules := must.Get(policy.ParseCedar("p.cedar", []byte("permit (principal, action, resource) when { "+condition+" };")))
 		if err := rules.Allow(t.Context(), call); (err == nil) != allowed {
 			t.Errorf("%s: %v", condition, err)
 		}

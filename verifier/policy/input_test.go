@@ -11,18 +11,12 @@ import (
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jsontree"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier"
 	"github.com/procura/procura/verifier/policy"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func named(id string) testworld.Term { return func(m *mandate.Mandate) { m.ID = id } }
 
@@ -37,22 +31,22 @@ func delegatedPayment(t *testing.T) (*verifier.Verified, *strings.Replacer) {
 	leaf := root.Delegate(named("leaf-mandate-0001"), testworld.Limits(50_00, 100_00), testworld.Actions("payments.*"), testworld.Payees("water.example"),
 		func(m *mandate.Mandate) { m.Expires = now.Unix() + 3600 })
 	v := w.Verifier()
-	must(v.Verify(t.Context(), root.Request(testworld.Pay("gas.example", 10_00))))
+	must.Get(v.Verify(t.Context(), root.Request(testworld.Pay("gas.example", 10_00))))
 	request := leaf.Request(testworld.Pay("water.example", 42_50))
 	request.Method, request.Path = "POST", "/payments"
-	call := must(v.Verify(t.Context(), request))
+	call := must.Get(v.Verify(t.Context(), request))
 
-	claims := must(jsontree.Parse(must(b64.Decode(strings.Split(request.Invocation, ".")[1]))))
+	claims := must.Get(jsontree.Parse(must.Get(b64.Decode(strings.Split(request.Invocation, ".")[1]))))
 	return call, strings.NewReplacer(
 		"$PERSON", call.Grant().Principal().ID, "$ISSUER", w.Server.URL, "$CLAIMS", string(call.Grant().Principal().Claims),
 		"$ROOT_JKT", root.Mandate.AgentThumbprint, "$JKT", leaf.Mandate.AgentThumbprint,
-		"$NONCE", call.Invocation().Nonce, "$ARGS", b64.Hash("{}"), "$OPERATION", b64.Hash(must(claims.Canonical())),
+		"$NONCE", call.Invocation().Nonce, "$ARGS", b64.Hash("{}"), "$OPERATION", b64.Hash(must.Get(claims.Canonical())),
 		"$NOW", fmt.Sprint(now.Unix()), "$DAY", now.Format(time.DateOnly), "$HOUR_ON", fmt.Sprint(now.Unix()+3600), "$WEEK_ON", fmt.Sprint(root.Mandate.Expires))
 }
 
 func wantJSON[T any](t *testing.T, value T, want string) {
 	t.Helper()
-	a, b := jsontext.Value(must(json.Marshal(value))), jsontext.Value(want)
+	a, b := jsontext.Value(must.Get(json.Marshal(value))), jsontext.Value(want)
 	if a.Canonicalize() != nil || b.Canonicalize() != nil || string(a) != string(b) {
 		t.Errorf("got\n%s\nwant\n%s", a, b)
 	}
@@ -78,8 +72,8 @@ func TestInputIsTheProfiles(t *testing.T) {
 
 func TestWhatACallLacksIsNull(t *testing.T) {
 	w := testworld.New(t)
-	call := must(w.Verifier().Verify(t.Context(), w.Approve().Request(testworld.Read())))
-	if text := string(must(json.Marshal(policy.NewInput(call)))); !strings.Contains(text, `"counterparty":null,"amount":null,"request":null,"limits":[]`) {
+	call := must.Get(w.Verifier().Verify(t.Context(), w.Approve().Request(testworld.Read())))
+	if text := string(must.Get(json.Marshal(policy.NewInput(call)))); !strings.Contains(text, `"counterparty":null,"amount":null,"request":null,"limits":[]`) {
 		t.Error(text)
 	}
 }
@@ -91,7 +85,7 @@ func TestCedarRequestIsTheProfiles(t *testing.T) {
 		"ROOT_", `{"type": "Plenipo::Mandate", "id": "root-mandate-0001"}`, "LEAF_", `{"type": "Plenipo::Mandate", "id": "leaf-mandate-0001"}`,
 		"TREE_", `{"type": "Plenipo::Action", "id": "payments"}`, "ACTION_", `{"type": "Plenipo::Action", "id": "payments.transfer"}`,
 		"PAYEE_", `{"type": "Plenipo::Counterparty", "id": "water.example"}`, "CALL_", `{"type": "Plenipo::Operation", "id": "$OPERATION"}`)
-	wantJSON(t, must(policy.NewCedarRequest(call)), names.Replace(uids.Replace(`{
+	wantJSON(t, must.Get(policy.NewCedarRequest(call)), names.Replace(uids.Replace(`{
 		"principal": AGENT_, "action": ACTION_, "resource": CALL_,
 		"context": {"depth": 1, "chain_length": 2, "root_type": "eudi_pid", "principal_type": "natural_person", "pid_trusted_via": "issuer",
 			"time": $NOW, "local_hour": 23, "weekday": 7, "chain_exp": $HOUR_ON, "amount": 4250, "currency": "EUR", "min_residual": 5750,

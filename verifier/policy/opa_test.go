@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/verifier"
 	"github.com/procura/procura/verifier/policy"
@@ -44,7 +45,7 @@ func TestOPADecides(t *testing.T) {
 	call, _ := delegatedPayment(t)
 	server := testserver.OPA(t, module)
 	ask := func(rule string) error {
-		opa := must(policy.NewOPA(server.URL+"/v1/data/procura"+rule, nil))
+		opa := must.Get(policy.NewOPA(server.URL+"/v1/data/procura"+rule, nil))
 		defer opa.Close()
 		return opa.Allow(t.Context(), call)
 	}
@@ -89,7 +90,7 @@ func TestOPAIsNeitherFollowedNorAwaited(t *testing.T) {
 	}))
 	defer server.Close()
 	for _, path := range []string{"/redirect", "/twice", "/silent"} {
-		err := must(policy.NewOPA(server.URL+path, nil)).Allow(t.Context(), call)
+		err := must.Get(policy.NewOPA(server.URL+path, nil)).Allow(t.Context(), call)
 		if err == nil || path == "/silent" && !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("%s: got %v", path, err)
 		}

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/internal/jws"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/statuslist"
 )
 
@@ -26,13 +27,6 @@ const (
 	issuerB = "https://b.example"
 	day     = 24 * time.Hour
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // expect fails unless err matches want and no other kind of refusal.
 func expect(t testing.TB, err, want error) {
@@ -52,7 +46,7 @@ func bubble(t *testing.T, name string, test func(*testing.T)) {
 	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
 }
 
-func newKey() *ecdsa.PrivateKey { return must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
+func newKey() *ecdsa.PrivateKey { return must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
 
 // A party has a key and a certificate for it.
 type party struct {
@@ -77,8 +71,8 @@ func certify(parent *party, key crypto.Signer, edits ...edit) *party {
 		}
 	}
 	issuer := cmp.Or(parent, &party{Certificate: template, key: key})
-	der := must(x509.CreateCertificate(rand.Reader, template, issuer.Certificate, key.Public(), issuer.key))
-	p := &party{Certificate: must(x509.ParseCertificate(der)), key: key}
+	der := must.Get(x509.CreateCertificate(rand.Reader, template, issuer.Certificate, key.Public(), issuer.key))
+	p := &party{Certificate: must.Get(x509.ParseCertificate(der)), key: key}
 	if parent != nil {
 		p.x5c = append([]*x509.Certificate{p.Certificate}, parent.x5c...)
 	}
@@ -88,7 +82,7 @@ func certify(parent *party, key crypto.Signer, edits ...edit) *party {
 func asCA(c *x509.Certificate) { c.IsCA, c.KeyUsage = true, x509.KeyUsageCertSign|x509.KeyUsageCRLSign }
 
 func named(uri string) edit {
-	return func(c *x509.Certificate) { c.URIs, c.DNSNames = []*url.URL{must(url.Parse(uri))}, nil }
+	return func(c *x509.Certificate) { c.URIs, c.DNSNames = []*url.URL{must.Get(url.Parse(uri))}, nil }
 }
 
 func newCA(parent *party, edits ...edit) *party {
@@ -103,15 +97,15 @@ func (p *party) leaf(edits ...edit) *party {
 func (p *party) alone() []*x509.Certificate { return []*x509.Certificate{p.Certificate} }
 
 func (p *party) token() *jws.Token {
-	return must(jws.Parse(must(jws.Sign(p.key, jws.Header{Type: "dc+sd-jwt", Certificates: p.x5c}, []byte("{}")))))
+	return must.Get(jws.Parse(must.Get(jws.Sign(p.key, jws.Header{Type: "dc+sd-jwt", Certificates: p.x5c}, []byte("{}")))))
 }
 
 // statusList has entry 1 revoked.
 func (p *party) statusList(uri string) []byte {
-	list := must(statuslist.New(1, 8))
+	list := must.Get(statuslist.New(1, 8))
 	_ = list.Set(1, statuslist.Revoked)
 	token := statuslist.Token{URI: uri, IssuedAt: time.Now(), Expires: time.Now().Add(day), List: list}
-	return []byte(must(token.Sign(p.key, p.x5c...)))
+	return []byte(must.Get(token.Sign(p.key, p.x5c...)))
 }
 
 // A web serves documents from memory, and 503 where it has none.
@@ -137,7 +131,7 @@ func (w *web) RoundTrip(r *http.Request) (*http.Response, error) {
 	if document == nil {
 		recorder.WriteHeader(http.StatusServiceUnavailable)
 	}
-	must(recorder.Write(document))
+	must.Get(recorder.Write(document))
 	return recorder.Result(), nil
 }
 
@@ -155,13 +149,13 @@ func (w *web) options() Options {
 }
 
 func (w *web) issuers(t testing.TB, sources ...Source) *Issuers {
-	issuers := must(NewIssuers(sources, w.options()))
+	issuers := must.Get(NewIssuers(sources, w.options()))
 	t.Cleanup(issuers.Close)
 	return issuers
 }
 
 func (w *web) publishers(t *testing.T, sources ...StatusSource) *Publishers {
-	publishers := must(NewPublishers(sources, w.options()))
+	publishers := must.Get(NewPublishers(sources, w.options()))
 	t.Cleanup(publishers.Close)
 	return publishers
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/statuslist"
 )
 
@@ -24,14 +25,14 @@ func TestTrustByKey(t *testing.T) {
 		Source{Issuer: issuerB, Key: other.key.Public(), WithoutStatus: true, VCT: []string{"national"}},
 	)
 	for _, p := range []*party{old, next} {
-		signer := must(issuers.Verify(issuerA, p.token(), time.Now()))
+		signer := must.Get(issuers.Verify(issuerA, p.token(), time.Now()))
 		if signer.Via() != "issuer" || signer.WithoutStatus() || !signer.AcceptsType("default") || signer.AcceptsType("national") {
 			t.Errorf("A has the wrong settings: %+v", signer.source)
 		}
 		expect(t, signer.Current(time.Now()), nil)
 		expect(t, signer.CheckCertificates(t.Context(), time.Now()), nil)
 	}
-	if signer := must(issuers.Verify(issuerB, other.token(), time.Now())); !signer.WithoutStatus() || signer.AcceptsType("default") || !signer.AcceptsType("national") {
+	if signer := must.Get(issuers.Verify(issuerB, other.token(), time.Now())); !signer.WithoutStatus() || signer.AcceptsType("default") || !signer.AcceptsType("national") {
 		t.Errorf("B has the wrong settings: %+v", signer.source)
 	}
 	expect(t, verifyError(issuers, issuerA, other), ErrSignature)
@@ -76,7 +77,7 @@ func TestWhoMaySignAPIDsStatusList(t *testing.T) {
 			issuers := w.issuers(t, Source{Anchors: ca.alone(), Issuers: []string{issuerA, issuerB}, StatusOrigins: []string{"https://Status.example/"}})
 			// Two PIDs of one issuer share a list. An untrusted list accuses neither.
 			for index, want := range []error{c.want, cmp.Or(c.want, statuslist.ErrRevoked)} {
-				signer := must(issuers.Verify(issuerA, a.token(), time.Now()))
+				signer := must.Get(issuers.Verify(issuerA, a.token(), time.Now()))
 				expect(t, signer.CheckStatus(t.Context(), statuslist.Ref{URI: uri, Index: int64(index)}, time.Minute), want)
 			}
 			if c.want == nil || c.requests == 0 {
@@ -93,8 +94,8 @@ func TestCachedListDoesNotCrossIssuersOrTrustSets(t *testing.T) {
 	w.put(ref.URI, b.statusList(ref.URI))
 	issuers := w.issuers(t, Source{Issuer: tenantA, Key: a.key.Public()}, Source{Issuer: tenantB, Key: b.key.Public()})
 	expect(t, w.publishers(t, StatusSource{Origin: issuerA, Key: b.key.Public()}).CheckStatus(t.Context(), ref, time.Minute), nil)
-	expect(t, must(issuers.Verify(tenantB, b.token(), time.Now())).CheckStatus(t.Context(), ref, time.Minute), nil)
-	expect(t, must(issuers.Verify(tenantA, a.token(), time.Now())).CheckStatus(t.Context(), ref, time.Minute), statuslist.ErrUntrusted)
+	expect(t, must.Get(issuers.Verify(tenantB, b.token(), time.Now())).CheckStatus(t.Context(), ref, time.Minute), nil)
+	expect(t, must.Get(issuers.Verify(tenantA, a.token(), time.Now())).CheckStatus(t.Context(), ref, time.Minute), statuslist.ErrUntrusted)
 }
 
 func TestPublishers(t *testing.T) {
@@ -136,7 +137,7 @@ func TestExtraTLSRoots(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	for want, roots := range map[error][]*x509.Certificate{nil: {server.Certificate()}, statuslist.ErrUnavailable: nil} {
-		publishers := must(NewPublishers([]StatusSource{{Origin: server.URL, Key: signer.key.Public()}}, Options{Client: must(HTTPClient(roots))}))
+		publishers := must.Get(NewPublishers([]StatusSource{{Origin: server.URL, Key: signer.key.Public()}}, Options{Client: must.Get(HTTPClient(roots))}))
 		expect(t, publishers.CheckStatus(t.Context(), statuslist.Ref{URI: server.URL + "/list"}, 0), want)
 		publishers.Close()
 	}
@@ -178,7 +179,7 @@ func BenchmarkSigner(b *testing.B) {
 	w.put(crlURL, ca.crl(nil))
 	w.put(ref.URI, leaf.statusList(ref.URI))
 	for _, source := range []Source{{Issuer: issuerA, Key: leaf.key.Public()}, {Anchors: ca.alone()}} {
-		signer := must(w.issuers(b, source).Verify(issuerA, leaf.token(), time.Now()))
+		signer := must.Get(w.issuers(b, source).Verify(issuerA, leaf.token(), time.Now()))
 		b.Run(signer.Via(), func(b *testing.B) {
 			ctx, now := b.Context(), time.Now()
 			b.ReportAllocs()

@@ -17,6 +17,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/statuslist"
 )
 
@@ -47,8 +48,8 @@ func (p *party) signList(alg jose.SignatureAlgorithm, extra headers, payload str
 			delete(all, name)
 		}
 	}
-	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: alg, Key: p.key}, &jose.SignerOptions{ExtraHeaders: all}))
-	return must(must(signer.Sign([]byte(payload))).CompactSerialize())
+	signer := must.Get(jose.NewSigner(jose.SigningKey{Algorithm: alg, Key: p.key}, &jose.SignerOptions{ExtraHeaders: all}))
+	return must.Get(must.Get(signer.Sign([]byte(payload))).CompactSerialize())
 }
 
 func expectComplaint(t *testing.T, err error, want string) {
@@ -61,9 +62,9 @@ func expectComplaint(t *testing.T, err error, want string) {
 func TestListSignatures(t *testing.T) {
 	ca := newCA(nil)
 	operator, stranger, lapsed := ca.leaf(), ca.leaf(), ca.leaf(expired)
-	p384 := certify(nil, must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)))
-	p521 := certify(nil, must(ecdsa.GenerateKey(elliptic.P521(), rand.Reader)))
-	byRSA := certify(nil, must(rsa.GenerateKey(rand.Reader, 2048)))
+	p384 := certify(nil, must.Get(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)))
+	p521 := certify(nil, must.Get(ecdsa.GenerateKey(elliptic.P521(), rand.Reader)))
+	byRSA := certify(nil, must.Get(rsa.GenerateKey(rand.Reader, 2048)))
 	pinned := []*x509.Certificate{ca.Certificate, operator.Certificate, lapsed.Certificate, p384.Certificate, p521.Certificate, byRSA.Certificate}
 	for name, c := range map[string]struct {
 		signer    *party
@@ -161,7 +162,7 @@ func TestFollowingAList(t *testing.T) {
 		first := listOf(2, service(pidIssuance, s.ca))
 		s.publish(first)
 		issuers := s.issuers(t, s.source())
-		signer := must(issuers.Verify(issuerA, s.leaf.token(), time.Now()))
+		signer := must.Get(issuers.Verify(issuerA, s.leaf.token(), time.Now()))
 		afterRefresh()
 		expect(t, signer.Current(time.Now()), nil)
 		for _, next := range []string{listOf(2), first, listOf(3), listOf(3, service(pidIssuance, s.ca)), listOf(2, service(pidIssuance, s.ca))} {
@@ -175,7 +176,7 @@ func TestFollowingAList(t *testing.T) {
 		s := newListScene()
 		s.publish(listOf(2, service(pidIssuance, s.ca)))
 		issuers := s.issuers(t, s.source())
-		signer := must(issuers.Verify(issuerA, s.leaf.token(), time.Now()))
+		signer := must.Get(issuers.Verify(issuerA, s.leaf.token(), time.Now()))
 		s.put(listURL, nil)
 		time.Sleep(day - 1)
 		expect(t, signer.Current(time.Now()), nil)
@@ -211,7 +212,7 @@ func TestFollowingAList(t *testing.T) {
 		s.put(ref.URI, revoker.leaf().statusList(ref.URI))
 		issuers := s.issuers(t, s.source())
 		expect(t, verifyError(issuers, issuerA, revoker.leaf()), ErrUntrusted)
-		expect(t, must(issuers.Verify(issuerA, s.leaf.token(), time.Now())).CheckStatus(t.Context(), ref, 0), nil)
+		expect(t, must.Get(issuers.Verify(issuerA, s.leaf.token(), time.Now())).CheckStatus(t.Context(), ref, 0), nil)
 	})
 }
 

@@ -14,16 +14,17 @@ import (
 	"time"
 
 	"github.com/procura/procura/internal/jsontree"
+	"github.com/procura/procura/internal/must"
 )
 
 func withUsage(critical bool, usage asn1.ObjectIdentifier) edit {
 	return func(c *x509.Certificate) {
-		c.ExtraExtensions = []pkix.Extension{{Id: oidExtendedKeyUsage, Critical: critical, Value: must(asn1.Marshal([]asn1.ObjectIdentifier{usage}))}}
+		c.ExtraExtensions = []pkix.Extension{{Id: oidExtendedKeyUsage, Critical: critical, Value: must.Get(asn1.Marshal([]asn1.ObjectIdentifier{usage}))}}
 	}
 }
 
 func withPolicies(oids ...string) edit {
-	return func(c *x509.Certificate) { c.Policies = must(parseOIDs(oids)) }
+	return func(c *x509.Certificate) { c.Policies = must.Get(parseOIDs(oids)) }
 }
 
 func withDNS(name string) edit {
@@ -151,7 +152,7 @@ func TestSignerLapsesWithAnyCertificateInItsPath(t *testing.T) {
 		var edits [3]edit
 		edits[lapsing] = func(c *x509.Certificate) { c.NotAfter = time.Now().Add(day) }
 		root := newCA(nil, edits[0])
-		signer := must(newWeb().issuers(t, Source{Anchors: root.alone()}).Verify(issuerA, newCA(root, edits[1]).leaf(edits[2]).token(), time.Now()))
+		signer := must.Get(newWeb().issuers(t, Source{Anchors: root.alone()}).Verify(issuerA, newCA(root, edits[1]).leaf(edits[2]).token(), time.Now()))
 		expect(t, signer.Current(time.Now()), nil)
 		expect(t, signer.Current(time.Now().Add(2*day)), ErrUntrusted)
 		expect(t, signer.Current(time.Now().Add(-2*day)), ErrUntrusted)

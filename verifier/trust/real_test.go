@@ -12,6 +12,7 @@ import (
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jsontree"
 	"github.com/procura/procura/internal/jws"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testvectors"
 )
 
@@ -28,13 +29,13 @@ type realPID struct {
 
 func realPIDs(t *testing.T) map[string]realPID {
 	pids := map[string]realPID{}
-	for _, v := range must(jsontree.Parse(testvectors.Read(t, "real/pids.json"))).Children {
+	for _, v := range must.Get(jsontree.Parse(testvectors.Read(t, "real/pids.json"))).Children {
 		issuerJWT, _, _ := strings.Cut(v.Get("token").Text, "~")
 		block, _ := pem.Decode(testvectors.Read(t, "real/"+v.Get("ca").Text))
 		now, _ := v.Get("now").Int()
 		pids[v.Get("id").Text] = realPID{
-			iss: v.Get("claims").Get("iss").Text, token: must(jws.Parse(issuerJWT)), jwk: v.Get("issuer_jwk").Append(nil),
-			anchors: []*x509.Certificate{must(x509.ParseCertificate(block.Bytes))}, now: time.Unix(now, 0),
+			iss: v.Get("claims").Get("iss").Text, token: must.Get(jws.Parse(issuerJWT)), jwk: v.Get("issuer_jwk").Append(nil),
+			anchors: []*x509.Certificate{must.Get(x509.ParseCertificate(block.Bytes))}, now: time.Unix(now, 0),
 		}
 	}
 	return pids
@@ -53,9 +54,9 @@ func TestRealPIDs(t *testing.T) {
 			verify := func(source Source) (*Signer, error) {
 				return newWeb().issuers(t, source).Verify(pid.iss, pid.token, pid.now)
 			}
-			must(verify(Source{Issuer: pid.iss, Key: must(jws.ParseJWK(pid.jwk))}))
+			must.Get(verify(Source{Issuer: pid.iss, Key: must.Get(jws.ParseJWK(pid.jwk))}))
 
-			signer := must(verify(Source{Anchors: pid.anchors, Issuers: []string{pid.iss}}))
+			signer := must.Get(verify(Source{Anchors: pid.anchors, Issuers: []string{pid.iss}}))
 			if signer.Via() != "x5c" {
 				t.Errorf("trusted via %s", signer.Via())
 			}
@@ -78,7 +79,7 @@ func TestRealPIDs(t *testing.T) {
 func TestRealListOfPIDProviders(t *testing.T) {
 	unsigned := testvectors.Read(t, "real/lote/Mock_PID_Provider_List_v0.0.2.json")
 	pid := realPIDs(t)["german-demo-pid"]
-	list := must(parseLoTE(unsigned, pid.now))
+	list := must.Get(parseLoTE(unsigned, pid.now))
 	if anchors := len(list.anchors[credentials].members); anchors != 17 || list.unreadable != 0 {
 		t.Errorf("%d anchors and %d unreadable certificates, want all 17 read", anchors, list.unreadable)
 	}
@@ -88,7 +89,7 @@ func TestRealListOfPIDProviders(t *testing.T) {
 	options.Now = func() time.Time { return pid.now }
 	for want, document := range map[error]string{ErrUnavailable: string(unsigned), nil: operator.signList(jose.ES256, nil, string(unsigned))} {
 		w.put(listURL, []byte(document))
-		issuers := must(NewIssuers([]Source{{TrustedList: &TrustedList{URL: listURL, Signers: operator.alone()}}}, options))
+		issuers := must.Get(NewIssuers([]Source{{TrustedList: &TrustedList{URL: listURL, Signers: operator.alone()}}}, options))
 		_, err := issuers.Verify(pid.iss, pid.token, pid.now)
 		issuers.Close()
 		expect(t, err, want)
@@ -97,15 +98,15 @@ func TestRealListOfPIDProviders(t *testing.T) {
 
 func TestRealListSignature(t *testing.T) {
 	file := testvectors.Read(t, "real/lote/wrpac-providers-lote.json")
-	document := must(jsontree.Parse(file))
-	payload := `{"LoTE":` + string(must(document.Get("LoTE").Canonical())) + `}`
+	document := must.Get(jsontree.Parse(file))
+	payload := `{"LoTE":` + string(must.Get(document.Get("LoTE").Canonical())) + `}`
 	attach := func(payload string) string {
 		signature := document.Get("signature")
 		return signature.Get("protected").Text + "." + b64.Encode([]byte(payload)) + "." + signature.Get("signature").Text
 	}
-	header := must(jws.Parse(attach(payload))).Header
+	header := must.Get(jws.Parse(attach(payload))).Header
 	signedAt, _ := header.Get("iat").Int()
-	pinned, now := must(parseX5C(header.Get("x5c")))[:1], time.Unix(signedAt, 0)
+	pinned, now := must.Get(parseX5C(header.Get("x5c")))[:1], time.Unix(signedAt, 0)
 
 	for text, complaint := range map[string]string{
 		attach(payload): "",

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/crypto/ocsp"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/statuslist"
 )
 
@@ -37,7 +38,7 @@ func (p *party) crl(change crlEdit) []byte {
 	if change != nil {
 		change(template)
 	}
-	return must(x509.CreateRevocationList(rand.Reader, template, p.Certificate, p.key))
+	return must.Get(x509.CreateRevocationList(rand.Reader, template, p.Certificate, p.key))
 }
 
 func revoking(p *party, reason int) crlEdit {
@@ -47,19 +48,19 @@ func revoking(p *party, reason int) crlEdit {
 }
 
 func field(tag int, compound bool, content []byte) []byte {
-	return must(asn1.Marshal(asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: tag, IsCompound: compound, Bytes: content}))
+	return must.Get(asn1.Marshal(asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: tag, IsCompound: compound, Bytes: content}))
 }
 
 func scoped(content []byte) crlEdit {
 	return func(l *x509.RevocationList) {
-		value := must(asn1.Marshal(asn1.RawValue{Tag: asn1.TagSequence, IsCompound: true, Bytes: content}))
+		value := must.Get(asn1.Marshal(asn1.RawValue{Tag: asn1.TagSequence, IsCompound: true, Bytes: content}))
 		l.ExtraExtensions = []pkix.Extension{{Id: oidIssuingDistributionPoint, Critical: true, Value: value}}
 	}
 }
 
 // checker returns the revocation check of leaf's path.
 func (w *web) checker(t *testing.T, ca, leaf *party, mode Revocation) func() error {
-	signer := must(w.issuers(t, Source{Anchors: ca.alone(), Revocation: mode}).Verify(issuerA, leaf.token(), time.Now()))
+	signer := must.Get(w.issuers(t, Source{Anchors: ca.alone(), Revocation: mode}).Verify(issuerA, leaf.token(), time.Now()))
 	return func() error { return signer.CheckCertificates(t.Context(), time.Now()) }
 }
 
@@ -122,7 +123,7 @@ func respond(ca, responder, leaf *party, change func(*ocsp.Response)) []byte {
 	if change != nil {
 		change(&template)
 	}
-	return must(ocsp.CreateResponse(ca.Certificate, responder.Certificate, template, responder.key))
+	return must.Get(ocsp.CreateResponse(ca.Certificate, responder.Certificate, template, responder.key))
 }
 
 func TestOCSP(t *testing.T) {
@@ -245,8 +246,8 @@ func TestRevocationOverTime(t *testing.T) {
 			Source{Anchors: ca.alone(), Issuers: []string{issuerA}, Revocation: RevocationSoftFail},
 			Source{Anchors: ca.alone(), Issuers: []string{issuerB}},
 		)
-		expect(t, must(issuers.Verify(issuerA, leaf.token(), time.Now())).CheckCertificates(t.Context(), time.Now()), nil)
-		expect(t, must(issuers.Verify(issuerB, leaf.token(), time.Now())).CheckCertificates(t.Context(), time.Now()), ErrUnavailable)
+		expect(t, must.Get(issuers.Verify(issuerA, leaf.token(), time.Now())).CheckCertificates(t.Context(), time.Now()), nil)
+		expect(t, must.Get(issuers.Verify(issuerB, leaf.token(), time.Now())).CheckCertificates(t.Context(), time.Now()), ErrUnavailable)
 	})
 	bubble(t, "a status list's signer is checked at each use", func(t *testing.T) {
 		w, ca, ref := newWeb(), newCA(nil), statuslist.Ref{URI: issuerA + "/list"}
@@ -267,7 +268,7 @@ func TestRevocationOverTime(t *testing.T) {
 func FuzzRevocationData(f *testing.F) {
 	ca := newCA(nil)
 	leaf := ca.leaf()
-	l, request := &link{subject: leaf.Certificate, issuer: ca.Certificate}, must(ocsp.CreateRequest(leaf.Certificate, ca.Certificate, nil))
+	l, request := &link{subject: leaf.Certificate, issuer: ca.Certificate}, must.Get(ocsp.CreateRequest(leaf.Certificate, ca.Certificate, nil))
 	f.Add(ca.crl(revoking(leaf, 0)))
 	f.Add(respond(ca, ca, leaf, func(r *ocsp.Response) { r.Status = ocsp.Revoked }))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/agent"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/sandbox/identity"
 	"github.com/procura/procura/wallet"
 	"github.com/procura/procura/wallet/api"
@@ -25,9 +26,9 @@ func TestApproval(t *testing.T) {
 		t.Fatalf("the wallet shows %+v", consent)
 	}
 	f.expect(ticket, api.Pending)
-	must(consent.Approve(t.Context()))
+	must.Get(consent.Approve(t.Context()))
 
-	grant := must(f.Verifier().Inspect(*must(f.agents.Wait(t.Context(), ticket.ID)).Chain))
+	grant := must.Get(f.Verifier().Inspect(*must.Get(f.agents.Wait(t.Context(), ticket.ID)).Chain))
 	if root := grant.Root(); root.ID != asked.ID || !strings.HasPrefix(root.Status.List.URI, "https://platform.example/status/") {
 		t.Errorf("the chain is for %+v", root)
 	}
@@ -45,7 +46,7 @@ func TestSecondAnswerLeavesTheApproval(t *testing.T) {
 	f := newFixture(t)
 	ticket := f.ask()
 	consent := f.open(ticket)
-	must(consent.Approve(t.Context()))
+	must.Get(consent.Approve(t.Context()))
 	chain := f.expect(ticket, api.Approved).Chain
 
 	_, err := consent.Approve(t.Context())
@@ -67,7 +68,7 @@ func TestRefusal(t *testing.T) {
 	f := newFixture(t)
 	ticket := f.ask()
 	consent := f.open(ticket)
-	must(0, consent.Decline(t.Context()))
+	must.Get(0, consent.Decline(t.Context()))
 	_, err := consent.Approve(t.Context())
 	f.refused(err, 409, "replay")
 	if reason := f.expect(ticket, api.Refused).Reason; reason != "access_denied" {
@@ -133,7 +134,7 @@ func TestFaultyAnswersCostNothingAndLeaveTheRequestOpen(t *testing.T) {
 		}
 	}
 	known := f.Wallet
-	f.Wallet = must(must(identity.NewProvider(identity.ProviderConfig{})).NewWallet(known.Person))
+	f.Wallet = must.Get(must.Get(identity.NewProvider(identity.ProviderConfig{})).NewWallet(known.Person))
 	_, err := f.open(ticket).Approve(t.Context())
 	f.refused(err, 400, "pid_issuer_untrusted")
 	f.get(ticket.Page)

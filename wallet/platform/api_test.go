@@ -15,6 +15,7 @@ import (
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jws"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/storeurl"
 	"github.com/procura/procura/internal/testserver"
 	"github.com/procura/procura/statuslist"
@@ -54,7 +55,7 @@ func TestEachTokenOpensOnlyItsOwnCalls(t *testing.T) {
 
 func TestFaultyRequestsNameTheirFault(t *testing.T) {
 	f := newFixture(t)
-	jwk := string(must(jws.MarshalJWK(f.agentKey.Public())))
+	jwk := string(must.Get(jws.MarshalJWK(f.agentKey.Public())))
 	with := func(members string) string { return fmt.Sprintf(`{"agent_jwk":%s,"actions":["a"],%s}`, jwk, members) }
 	for body, want := range map[string]string{
 		``:                                       "one JSON object",
@@ -87,14 +88,14 @@ func TestFaultyRequestsNameTheirFault(t *testing.T) {
 // published reads a mandate's status as a gateway does.
 func (f *fixture) published(result *api.Result) statuslist.Status {
 	entry := result.Mandate.Status.List
-	token := must(jws.Parse(f.get(strings.Replace(entry.URI, "https://platform.example", f.config.PublicURL, 1)).body))
+	token := must.Get(jws.Parse(f.get(strings.Replace(entry.URI, "https://platform.example", f.config.PublicURL, 1)).body))
 	var claims struct {
 		List struct {
 			Packed string `json:"lst"`
 		} `json:"status_list"`
 	}
-	must(0, errors.Join(token.VerifyES256(f.config.StatusKey.Public()), json.Unmarshal(token.Payload, &claims)))
-	packed := must(io.ReadAll(must(zlib.NewReader(bytes.NewReader(must(b64.Decode(claims.List.Packed)))))))
+	must.Get(0, errors.Join(token.VerifyES256(f.config.StatusKey.Public()), json.Unmarshal(token.Payload, &claims)))
+	packed := must.Get(io.ReadAll(must.Get(zlib.NewReader(bytes.NewReader(must.Get(b64.Decode(claims.List.Packed)))))))
 	return statuslist.Status(packed[entry.Index/4] >> (entry.Index % 4 * 2) & 3)
 }
 
@@ -111,7 +112,7 @@ func TestStatusChanges(t *testing.T) {
 		{f.admin.Suspend, statuslist.Suspended}, {f.admin.Reinstate, statuslist.Valid},
 		{f.admin.Revoke, statuslist.Revoked}, {f.admin.Revoke, statuslist.Revoked},
 	} {
-		must(0, step.change(t.Context(), id))
+		must.Get(0, step.change(t.Context(), id))
 		events := f.events()
 		want := fmt.Sprintf(`"mandate_id":%q,"status":%q,"by":"operator"`, id, step.want)
 		if got := f.published(result); got != step.want || !strings.Contains(events[len(events)-1], want) {
@@ -136,7 +137,7 @@ func TestBrokenAuditLogDelaysOnlyWhatGrants(t *testing.T) {
 	ticket, waiting := f.ask(), f.ask()
 	f.approve(ticket)
 	result := f.expect(ticket, api.Approved)
-	must(0, f.config.Audit.Close())
+	must.Get(0, f.config.Audit.Close())
 
 	_, err := f.open(waiting).Approve(t.Context())
 	f.refused(err, 503, "internal")
@@ -152,7 +153,7 @@ func TestSharedStores(t *testing.T) {
 	for name, start := range map[string]func(testing.TB, ...string) *testserver.Server{"redis": testserver.Redis, "postgres": testserver.Postgres} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			shared := must(storeurl.Open(t.Context(), start(t).URL))
+			shared := must.Get(storeurl.Open(t.Context(), start(t).URL))
 			t.Cleanup(func() { _ = shared.Close() })
 			race(t, newFixture(t, func(f *fixture) { f.config.Store = shared }))
 		})
@@ -164,7 +165,7 @@ func TestWaitOutlastsAnOutage(t *testing.T) {
 	ticket := f.ask()
 	f.approve(ticket)
 	f.store.unread.Store(2)
-	if result := must(f.agents.Wait(t.Context(), ticket.ID)); result.Chain == nil || f.store.unread.Load() >= 0 {
+	if result := must.Get(f.agents.Wait(t.Context(), ticket.ID)); result.Chain == nil || f.store.unread.Load() >= 0 {
 		t.Errorf("got %+v", result)
 	}
 	_, err := f.agents.Wait(t.Context(), "unknown")

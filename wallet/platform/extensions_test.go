@@ -6,6 +6,7 @@ import (
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/internal/jws"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier"
@@ -33,7 +34,7 @@ func singleUse(r *agent.Request) { r.Constraints = &mandate.Constraints{Uses: ne
 func TestEveryExtensionAtOnce(t *testing.T) {
 	f := newFixture(t, extended)
 	ticket := f.ask(asEMandate("sca"), forCompany, singleUse)
-	object := string(must(jws.Parse(f.get(requestURI(ticket)).body)).Payload)
+	object := string(must.Get(jws.Parse(f.get(requestURI(ticket)).body)).Payload)
 	for _, want := range []string{
 		`"claims":[{"path":["given_name"]},{"path":["family_name"]},{"path":["birthdate"]}]`,
 		`{"id":"sca","format":"dc+sd-jwt","meta":{"vct_values":["urn:procura:test:sca:1"]},"claims":[{"path":["family_name"]},{"path":["birthdate"]}]}`,
@@ -51,7 +52,7 @@ func TestEveryExtensionAtOnce(t *testing.T) {
 		t.Errorf("the wallet shows %v", shown)
 	}
 	f.approve(ticket)
-	grant := must(f.Verifier(f.Extended).Inspect(*f.expect(ticket, api.Approved).Chain))
+	grant := must.Get(f.Verifier(f.Extended).Inspect(*f.expect(ticket, api.Approved).Chain))
 	if grant.RootBinding().Credential != "sca" || grant.Principal().ID != testworld.Company || *grant.Root().Constraints.Uses != 1 {
 		t.Errorf("the grant is %+v", grant)
 	}
@@ -68,7 +69,7 @@ func TestNobodyIsAskedForWhatWouldBeRefused(t *testing.T) {
 		{forCompany, "root_policy", "on behalf of a legal person"},
 		{singleUse, "malformed", "does not enforce"},
 	} {
-		request := must(agent.Request{Actions: []string{"a"}}.For(f.agentKey.Public()))
+		request := must.Get(agent.Request{Actions: []string{"a"}}.For(f.agentKey.Public()))
 		c.edit(&request)
 		_, err := f.agents.Request(t.Context(), request)
 		if f.refused(err, 400, c.code); !strings.Contains(err.Error(), c.want) {
@@ -85,7 +86,7 @@ func TestAnswersWithBadAttestations(t *testing.T) {
 	_, err := f.open(f.ask(forCompany, func(r *agent.Request) { r.Actions = []string{"*"} })).Approve(t.Context())
 	f.refused(err, 400, "role_exceeded")
 
-	must(0, f.Provider.Revoke(f.Wallet.SCA))
+	must.Get(0, f.Provider.Revoke(f.Wallet.SCA))
 	f.Advance(testworld.StatusLapse)
 	ticket := f.ask(asEMandate("sca"))
 	_, err = f.open(ticket).Approve(t.Context())

@@ -22,6 +22,7 @@ import (
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/internal/jws"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/sandbox/identity"
@@ -46,18 +47,11 @@ type fixture struct {
 	instances     [2]*platform.Platform
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newFixture(t *testing.T, edits ...func(*fixture)) *fixture {
 	f := &fixture{World: testworld.New(t), t: t, agentKey: identity.NewKey()}
-	f.store = &watchedStore{Store: must(embedded.InMemory(embedded.Options{Now: f.Now}))}
+	f.store = &watchedStore{Store: must.Get(embedded.InMemory(embedded.Options{Now: f.Now}))}
 	t.Cleanup(func() { _ = f.store.Close() })
-	log := must(audit.Open(t.TempDir(), audit.Options{Signer: identity.NewKey()}))
+	log := must.Get(audit.Open(t.TempDir(), audit.Options{Signer: identity.NewKey()}))
 	t.Cleanup(func() { _ = log.Close() })
 
 	var turn atomic.Uint32
@@ -65,7 +59,7 @@ func newFixture(t *testing.T, edits ...func(*fixture)) *fixture {
 		f.instances[turn.Add(1)%2].ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
-	f.access = must(identity.NewAccess("Test platform", "127.0.0.1", f.Now()))
+	f.access = must.Get(identity.NewAccess("Test platform", "127.0.0.1", f.Now()))
 	f.config = platform.Config{
 		PublicURL: "http://" + server.Listener.Addr().String() + "/platform",
 		Wallet:    wallet.Config{Key: f.access.Key, Certificates: f.access.Certificates, ClientID: wallet.CertificateHash, Verifier: f.Verifier()},
@@ -77,7 +71,7 @@ func newFixture(t *testing.T, edits ...func(*fixture)) *fixture {
 		edit(f)
 	}
 	for i := range f.instances {
-		f.instances[i] = must(platform.New(f.config))
+		f.instances[i] = must.Get(platform.New(f.config))
 	}
 	server.Start()
 	f.agents = &api.Client{URL: f.config.PublicURL, Token: "agents-token"}
@@ -86,29 +80,29 @@ func newFixture(t *testing.T, edits ...func(*fixture)) *fixture {
 }
 
 func (f *fixture) ask(edits ...func(*agent.Request)) *api.Ticket {
-	request := must(agent.Request{
+	request := must.Get(agent.Request{
 		Actions: []string{"payments.transfer"}, Counterparties: []string{"water.example"}, Purpose: "Pay the water bill",
 		Limits: &mandate.Limits{Currency: "EUR", PerOperation: new(int64(150_00)), Total: new(int64(300_00))},
 	}.For(f.agentKey.Public()))
 	for _, edit := range edits {
 		edit(&request)
 	}
-	return must(f.agents.Request(f.t.Context(), request))
+	return must.Get(f.agents.Request(f.t.Context(), request))
 }
 
 func (f *fixture) tryOpen(ticket *api.Ticket) (*identity.Consent, error) {
 	return f.Wallet.Open(f.t.Context(), ticket.Link, identity.Platforms{Roots: f.access.Roots()})
 }
 
-func (f *fixture) open(ticket *api.Ticket) *identity.Consent { return must(f.tryOpen(ticket)) }
+func (f *fixture) open(ticket *api.Ticket) *identity.Consent { return must.Get(f.tryOpen(ticket)) }
 
 func (f *fixture) approve(ticket *api.Ticket) (privateLink string) {
-	return must(f.open(ticket).Approve(f.t.Context()))
+	return must.Get(f.open(ticket).Approve(f.t.Context()))
 }
 
 func (f *fixture) expect(ticket *api.Ticket, state api.State) *api.Result {
 	f.t.Helper()
-	result := must(f.agents.Result(f.t.Context(), ticket.ID))
+	result := must.Get(f.agents.Result(f.t.Context(), ticket.ID))
 	if result.State != state || state != api.Approved && result.Chain != nil {
 		f.t.Fatalf("the request is %s (chain: %t), want %s", result.State, result.Chain != nil, state)
 	}
@@ -132,21 +126,21 @@ type reply struct {
 }
 
 func (f *fixture) do(method, uri, authorization, body string) reply {
-	request := must(http.NewRequestWithContext(f.t.Context(), method, uri, strings.NewReader(body)))
+	request := must.Get(http.NewRequestWithContext(f.t.Context(), method, uri, strings.NewReader(body)))
 	request.Header.Set("Authorization", authorization)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		f.t.Fatal(err)
 	}
 	defer response.Body.Close()
-	return reply{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))}
+	return reply{response.StatusCode, response.Header, string(must.Get(io.ReadAll(response.Body)))}
 }
 
 func (f *fixture) get(uri string) reply        { return f.do("GET", uri, "", "") }
 func (f *fixture) post(uri, body string) reply { return f.do("POST", uri, "", body) }
 
 func requestURI(ticket *api.Ticket) string {
-	return must(url.Parse(ticket.Link)).Query().Get("request_uri")
+	return must.Get(url.Parse(ticket.Link)).Query().Get("request_uri")
 }
 
 // oauthState reads what whoever has the link can read.
@@ -154,7 +148,7 @@ func (f *fixture) oauthState(ticket *api.Ticket) string {
 	var object struct {
 		State string `json:"state"`
 	}
-	must(0, json.Unmarshal(must(jws.Parse(f.get(requestURI(ticket)).body)).Payload, &object))
+	must.Get(0, json.Unmarshal(must.Get(jws.Parse(f.get(requestURI(ticket)).body)).Payload, &object))
 	return object.State
 }
 
@@ -169,8 +163,8 @@ func (f *fixture) events() (lines []string) {
 }
 
 func (f *fixture) auditText() (text string) {
-	for _, name := range must(filepath.Glob(filepath.Join(f.config.Audit.Dir(), "*.jsonl"))) {
-		text += string(must(os.ReadFile(name)))
+	for _, name := range must.Get(filepath.Glob(filepath.Join(f.config.Audit.Dir(), "*.jsonl"))) {
+		text += string(must.Get(os.ReadFile(name)))
 	}
 	return text
 }

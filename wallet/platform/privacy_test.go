@@ -11,6 +11,7 @@ import (
 	qr "github.com/piglig/go-qr"
 
 	"github.com/procura/procura/agent"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/statuslist"
 	"github.com/procura/procura/store"
 	"github.com/procura/procura/wallet"
@@ -96,7 +97,7 @@ func TestRetention(t *testing.T) {
 	stored := func(when string, ticket *api.Ticket, key string, want bool) {
 		t.Helper()
 		id := ids[ticket]
-		if got := must(f.store.Get(t.Context(), store.PartitionOf(id), "platform/"+id+key))[0] != nil; got != want {
+		if got := must.Get(f.store.Get(t.Context(), store.PartitionOf(id), "platform/"+id+key))[0] != nil; got != want {
 			t.Errorf("%s, %q is stored: %t", when, key, got)
 		}
 	}
@@ -130,7 +131,7 @@ func TestNewerRecordIsRefused(t *testing.T) {
 	f := newFixture(t)
 	ticket := f.ask()
 	id := f.expect(ticket, api.Pending).Mandate.ID
-	must(f.store.Apply(t.Context(), store.Tx{Partition: store.PartitionOf(id), Writes: []store.Write{
+	must.Get(f.store.Apply(t.Context(), store.Tx{Partition: store.PartitionOf(id), Writes: []store.Write{
 		store.Put("platform/"+id, []byte(`{"version":2,"mandate":[]}`), store.Never),
 	}}))
 	if _, err := f.instances[0].Result(t.Context(), ticket.ID); err == nil || !strings.Contains(err.Error(), "newer release") {
@@ -141,8 +142,8 @@ func TestNewerRecordIsRefused(t *testing.T) {
 func TestPages(t *testing.T) {
 	f := newFixture(t)
 	ticket := f.ask(func(r *agent.Request) { r.Purpose = `<img src=x onerror="alert(1)">` })
-	picture := must(png.Decode(bytes.NewReader([]byte(f.get(ticket.Page + "/qr.png").body))))
-	if got := must(qr.Decode(picture)); got != ticket.Link {
+	picture := must.Get(png.Decode(bytes.NewReader([]byte(f.get(ticket.Page + "/qr.png").body))))
+	if got := must.Get(qr.Decode(picture)); got != ticket.Link {
 		t.Errorf("the QR code holds %s", got)
 	}
 	pending := f.get(ticket.Page)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/gateway/mcp"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/sandbox/identity"
@@ -58,14 +59,6 @@ type Bank struct {
 	Front atomic.Pointer[func(w http.ResponseWriter, r *http.Request, proxy http.Handler)]
 }
 
-// Must panics on an error.
-func Must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 type directory struct{}
 
 func (directory) Counterparty(_ context.Context, account string) (string, error) {
@@ -84,10 +77,10 @@ func New(t testing.TB, revision string) *Bank {
 	upstream := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return b.Server }, options))
 
 	server := mcp.Server{Path: "/mcp", Upstream: "bank"}
-	Must(0, json.Unmarshal([]byte(rules), &server.Rules))
+	must.Get(0, json.Unmarshal([]byte(rules), &server.Rules))
 	receipts := func(c *verifier.Config) { c.ReceiptKey = b.ReceiptKey }
 	guard := &gateway.Guard{Verifier: b.Verifier(b.Extended, receipts), Audience: testworld.Audience, Payees: directory{}, Logger: slog.New(slog.DiscardHandler)}
-	proxy := Must(mcp.NewProxy(guard, []mcp.Server{server}, mcp.Upstreams{HTTP: map[string]gateway.Upstream{"bank": {URL: upstream.URL}}}))
+	proxy := must.Get(mcp.NewProxy(guard, []mcp.Server{server}, mcp.Upstreams{HTTP: map[string]gateway.Upstream{"bank": {URL: upstream.URL}}}))
 	handler := proxy.Handler(http.NotFoundHandler())
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if meddle := b.Front.Load(); meddle != nil {

@@ -9,17 +9,10 @@ import (
 	"testing"
 
 	"github.com/procura/procura/agent"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"
 	"github.com/procura/procura/keys"
 )
-
-// Must panics on an error.
-func Must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // Main runs the tests, or in a process from [Folder.Start] the example.
 func Main(m *testing.M, example func()) {
@@ -38,19 +31,19 @@ type Folder struct {
 // New lets the test person approve payments of up to total euros.
 func New(t *testing.T, total string) Folder {
 	dir := t.TempDir()
-	file := regexp.MustCompile(`(127\.0\.0\.1):\d+`).ReplaceAll(Must(os.ReadFile("procura.yaml")), []byte("$1:0"))
-	Must(0, os.WriteFile(filepath.Join(dir, "procura.yaml"), file, 0o600))
-	approve := exec.Command(Must(process.Procura()), "mandate", "test", "--pid-key", "test-pid.pem",
+	file := regexp.MustCompile(`(127\.0\.0\.1):\d+`).ReplaceAll(must.Get(os.ReadFile("procura.yaml")), []byte("$1:0"))
+	must.Get(0, os.WriteFile(filepath.Join(dir, "procura.yaml"), file, 0o600))
+	approve := exec.Command(must.Get(process.Procura()), "mandate", "test", "--pid-key", "test-pid.pem",
 		"--key", "agent.pem", "--out", "chain.json", "--action", "payments.transfer", "--total", total)
 	approve.Dir = dir
-	Must(approve.Output())
-	key, chain := Must(keys.Load(filepath.Join(dir, "agent.pem"))), Must(agent.LoadChain(filepath.Join(dir, "chain.json")))
-	return Folder{dir, Must(agent.New(key, chain))}
+	must.Get(approve.Output())
+	key, chain := must.Get(keys.Load(filepath.Join(dir, "agent.pem"))), must.Get(agent.LoadChain(filepath.Join(dir, "chain.json")))
+	return Folder{dir, must.Get(agent.New(key, chain))}
 }
 
 // Start runs the example in the folder until the test ends.
 func (f Folder) Start(t *testing.T) (*process.Server, error) {
-	cmd := exec.Command(Must(os.Executable()))
+	cmd := exec.Command(must.Get(os.Executable()))
 	cmd.Dir, cmd.Env = f.Dir, append(os.Environ(), "RUN_EXAMPLE=1")
 	server, err := process.Start(cmd)
 	if err == nil {

@@ -19,7 +19,7 @@ import (
 
 func inMemory(t *testing.T, server *sdk.Server) sdk.Transport {
 	ours, theirs := sdk.NewInMemoryTransports()
-	mcptest.Must(server.Connect(t.Context(), theirs, nil))
+	must(server.Connect(t.Context(), theirs, nil))
 	return ours
 }
 

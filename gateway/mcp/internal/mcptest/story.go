@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
@@ -79,7 +80,7 @@ func (c *Client) WantDenial(params *sdk.CallToolParams, code mandate.Code) *sdk.
 	c.t.Helper()
 	result := c.WantText(params, "plenipo: DENY "+string(code)+": ")
 	var decision binding.Decision
-	_ = json.Unmarshal(Must(json.Marshal(result.Meta[binding.MetaDecision])), &decision)
+	_ = json.Unmarshal(must.Get(json.Marshal(result.Meta[binding.MetaDecision])), &decision)
 	if !result.IsError || decision.Decision != "DENY" || decision.Code != code || decision.Reason == "" {
 		c.t.Fatalf("the denial has isError %v and the decision %+v", result.IsError, decision)
 	}
@@ -96,9 +97,9 @@ func (w *World) Story(c *Client) {
 func (w *World) listing(c *Client) {
 	t := w.T
 	var names []string
-	for _, tool := range Must(c.ListTools(t.Context(), nil)).Tools {
+	for _, tool := range must.Get(c.ListTools(t.Context(), nil)).Tools {
 		names = append(names, tool.Name)
-		announced := Must(binding.ReadAnnouncement(Must(json.Marshal(tool.Meta))))
+		announced := must.Get(binding.ReadAnnouncement(must.Get(json.Marshal(tool.Meta))))
 		if (announced != nil) != (tool.Name == "pay" || tool.Name == "balance") || tool.Name == "pay" && announced.Amount.Value != "/cents" {
 			t.Errorf("%s has the binding %+v", tool.Name, announced)
 		}

@@ -10,6 +10,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/procura/procura/gateway"
+	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"
@@ -33,17 +34,9 @@ func New(t testing.TB) *World {
 	return w
 }
 
-// Must panics on an error.
-func Must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // Sign returns a call on a tool, with an idem unless that is empty.
 func (w *World) Sign(tool string, call mandate.Call, arguments any, idem string) *sdk.CallToolParams {
-	call.ArgsHash = Must(binding.ReadTool(Must(json.Marshal(arguments)))).Hash()
+	call.ArgsHash = must.Get(binding.ReadTool(must.Get(json.Marshal(arguments)))).Hash()
 	if idem != "" {
 		idem += "-0123456789abcdef"
 	}
@@ -70,7 +63,7 @@ func (w *World) WantLedger(spent int64, unknown int) {
 	if !Poll(func() bool {
 		l := w.Guard.Verifier.Ledger()
 		gotSpent, states = 0, map[ledger.State]int{}
-		for _, balance := range Must(l.Balances(w.T.Context(), w.Agent.Mandate.Hash)) {
+		for _, balance := range must.Get(l.Balances(w.T.Context(), w.Agent.Mandate.Hash)) {
 			gotSpent += balance.Spent
 		}
 		for reservation := range l.Unsettled(w.T.Context(), "") {
