@@ -19,3 +19,12 @@ func TestExtremeNumbersAreFew(t *testing.T) {
 		}
 	}
 }
+
+// Java's BigDecimal and Python's Decimal write a zero of eight places as 0E-8.
+func TestZeroIsNotExtreme(t *testing.T) {
+	for _, zero := range []string{"0E-8", "-0.0e-10", "0.000000000000000000e+00"} {
+		if _, err := Parse([]byte("[" + strings.Repeat(zero+",", maxExtreme+1) + "0]")); err != nil {
+			t.Errorf("%s: %v", zero, err)
+		}
+	}
+}

@@ -32,7 +32,11 @@ var errExtreme = fmt.Errorf("more than %d numbers are nearer to zero than 2.3e-3
 
 func isExtreme(text string, value float64) bool {
 	mantissa := strings.IndexAny(text, "eE")
-	return mantissa >= 20 || mantissa > 0 && math.Abs(value) < 0x1p-1022 && strings.Contains(text[mantissa:], "-")
+	// Zero is quick to read, and decimal types often give it an exponent: 0E-8.
+	if mantissa < 0 || strings.Trim(text[:mantissa], "-0.") == "" {
+		return false
+	}
+	return mantissa >= 20 || math.Abs(value) < 0x1p-1022
 }
 
 // Parse reads exactly one JSON value. It refuses invalid UTF-8, lone
