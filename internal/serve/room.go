@@ -3,6 +3,7 @@ package serve
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,6 +14,11 @@ const (
 	// unparsedWeight is what a byte of an unfinished head may take in memory,
 	// since each line of five bytes makes an entry in a map.
 	unparsedWeight = 16
+	// maxUnfinishedBytes is how much of other requests a whole one may shelter on
+	// its connection.
+	maxUnfinishedBytes = 2 << 20
+	// maxStall is how long an answer may wait for its client and still count as awaited.
+	maxStall = time.Second
 )
 
 // A room bounds a server's connections and the memory that their requests hold.
@@ -30,7 +36,7 @@ type room struct {
 	held   int
 }
 
-// A guest is one connection. Its fields are guarded by the room's lock.
+// A guest is one connection. Its plain fields are guarded by the room's lock.
 type guest struct {
 	net.Conn
 	room *room
@@ -38,12 +44,21 @@ type guest struct {
 	// unparsed counts the bytes read that no request accounts for yet, and held
 	// is all that the guest is charged with.
 	unparsed, held int
-	// awaiting counts the whole requests that are being handled.
-	awaiting int
+	// awaiting counts the whole requests that are being handled, and awaitingBytes
+	// is their part of held.
+	awaiting, awaitingBytes int
 	// since is when the connection was made, or a request last became whole or ended.
 	since time.Time
 	gone  bool
+
+	// writers counts the writes under way. There have been some ever since
+	// writingSince, which is measured from epoch.
+	writers, writingSince atomic.Int64
+	// lingering is set while an HTTP/2 stream may be open that nothing is charged for.
+	lingering atomic.Bool
 }
+
+var epoch = time.Now()
 
 func (r *room) Accept() (net.Conn, error) {
 	for {
@@ -72,11 +87,17 @@ func (r *room) admit(g *guest) bool {
 func (r *room) firstIdle(before func(a, b *guest) bool) (first *guest) {
 	overdue := time.Now().Add(-r.patience())
 	for g := range r.guests {
-		if (g.awaiting == 0 || g.since.Before(overdue)) && (first == nil || before(g, first)) {
+		if (first == nil || before(g, first)) && !g.awaitsAnswer(overdue) {
 			first = g
 		}
 	}
 	return first
+}
+
+// awaitsAnswer reports whether it is the client that waits, and not the server.
+func (g *guest) awaitsAnswer(overdue time.Time) bool {
+	stalled := g.writers.Load() > 0 && time.Since(epoch)-time.Duration(g.writingSince.Load()) > maxStall
+	return g.awaiting > 0 && !g.since.Before(overdue) && !stalled && g.held-g.awaitingBytes <= maxUnfinishedBytes
 }
 
 func (r *room) drop(g *guest, why string) {
@@ -119,6 +140,21 @@ func (g *guest) Read(p []byte) (int, error) {
 	}
 	return n, err
 }
+
+func (g *guest) Write(p []byte) (int, error) {
+	g.beginWrite()
+	defer g.endWrite()
+	return g.Conn.Write(p)
+}
+
+func (g *guest) beginWrite() {
+	if g.writers.Load() == 0 {
+		g.writingSince.Store(int64(time.Since(epoch)))
+	}
+	g.writers.Add(1)
+}
+
+func (g *guest) endWrite() { g.writers.Add(-1) }
 
 func (g *guest) Close() error {
 	g.room.mu.Lock()

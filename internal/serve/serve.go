@@ -48,13 +48,20 @@ func Listen(address string, config *tls.Config, logger *slog.Logger) (*Server, e
 		scheme = "https://"
 	}
 	s := &Server{URL: scheme + listener.Addr().String(), server: &http.Server{
-		TLSConfig:                    config,
-		ConnContext:                  withGuest,
-		MaxHeaderBytes:               MaxHeaderBytes,
-		ReadHeaderTimeout:            10 * time.Second,
-		ReadTimeout:                  30 * time.Second,
-		WriteTimeout:                 time.Minute, // Streams extend it as they go.
-		IdleTimeout:                  2 * time.Minute,
+		TLSConfig:         config,
+		ConnContext:       withGuest,
+		MaxHeaderBytes:    MaxHeaderBytes,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      time.Minute, // Streams extend it as they go.
+		IdleTimeout:       2 * time.Minute,
+		ConnState:         noteIdle,
+		HTTP2: &http.HTTP2Config{
+			// A connection keeps a buffer as large as its largest frame.
+			MaxReadFrameSize: 16 << 10,
+			// A stream's deadline works by sending a reset, which needs a client that reads.
+			WriteByteTimeout: time.Minute,
+		},
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     log.New(&serverLog{logger, rate.NewLimiter(1, 10)}, "", 0),
 	}}
@@ -106,7 +113,11 @@ func (s *Server) Run(ctx context.Context, handler http.Handler, drain time.Durat
 		defer s.handling.RUnlock()
 		v := begin(r)
 		defer v.end()
-		handler.ServeHTTP(w, &v.request)
+		if r.ProtoMajor == 2 {
+			v.serveStream(handler, w)
+		} else {
+			handler.ServeHTTP(w, &v.request)
+		}
 	})
 	failed := make(chan error, 1)
 	go func() {

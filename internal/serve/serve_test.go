@@ -56,6 +56,11 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.arrived <- struct{}{}
 		<-s.proceed
 	}
+	for r.URL.Path == "/endless" {
+		if _, err := w.Write(make([]byte, 64<<10)); err != nil {
+			return
+		}
+	}
 	fmt.Fprint(w, r.ProtoMajor, " ", len(body))
 }
 

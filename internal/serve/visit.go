@@ -14,11 +14,15 @@ const lineBytes = 128
 
 type guestKey struct{}
 
-func withGuest(ctx context.Context, conn net.Conn) context.Context {
+func guestOf(conn net.Conn) *guest {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 	}
-	return context.WithValue(ctx, guestKey{}, conn)
+	return conn.(*guest)
+}
+
+func withGuest(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, guestKey{}, guestOf(conn))
 }
 
 // A visit charges one request to its connection. It is the request's body, and
@@ -30,13 +34,20 @@ type visit struct {
 	read  int64
 	guest *guest
 
-	held         int
-	whole, ended bool
+	held int
+	// awaited is the part of held that counts in the guest's awaitingBytes.
+	awaited        int
+	whole, handled bool
+
+	stream stream // Only in HTTP/2.
 }
 
 func begin(r *http.Request) *visit {
 	v := &visit{request: *r, ReadCloser: r.Body, guest: r.Context().Value(guestKey{}).(*guest)}
-	size := len(r.RequestURI)
+	size := len(r.RequestURI) + len(r.Method) + len(r.Host)
+	if r.ProtoMajor == 2 {
+		size += streamBytes
+	}
 	for name, values := range r.Header {
 		for _, value := range values {
 			size += lineBytes + len(name) + len(value)
@@ -61,23 +72,30 @@ func (v *visit) received(n int, whole bool) {
 	g := v.guest
 	g.room.mu.Lock()
 	defer g.room.mu.Unlock()
-	if v.ended {
+	if v.handled {
 		return
 	}
 	v.held += n
 	g.charge(n, 0)
 	if whole && !v.whole {
 		v.whole, g.awaiting, g.since = true, g.awaiting+1, time.Now()
+		v.awaited, g.awaitingBytes = v.held, g.awaitingBytes+v.held
 	}
+}
+
+// stopAwaiting notes that the handler has returned. The caller holds the lock.
+func (v *visit) stopAwaiting() {
+	if g := v.guest; v.whole && !v.handled {
+		g.awaiting, g.awaitingBytes = g.awaiting-1, g.awaitingBytes-v.awaited
+	}
+	v.handled = true
 }
 
 func (v *visit) end() {
 	g := v.guest
 	g.room.mu.Lock()
 	defer g.room.mu.Unlock()
-	v.ended, g.since = true, time.Now()
+	v.stopAwaiting()
+	g.since = time.Now()
 	g.charge(-v.held, 0)
-	if v.whole {
-		g.awaiting--
-	}
 }
