@@ -39,10 +39,10 @@ func readCRL(data []byte, l *link) (*answer, error) {
 	if block, _ := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff"))); block != nil {
 		data = block.Bytes
 	}
-	crl, err := x509.ParseRevocationList(data)
+	crl, parts, err := parseCRL(data)
 	switch {
 	case err != nil:
-		return nil, errors.New("it is not a version 2 CRL")
+		return nil, err
 	case !bytes.Equal(crl.RawIssuer, l.subject.RawIssuer),
 		!slices.Contains(signatureAlgorithms, crl.SignatureAlgorithm),
 		crl.CheckSignatureFrom(l.issuer) != nil:
@@ -55,7 +55,10 @@ func readCRL(data []byte, l *link) (*answer, error) {
 		return nil, errors.New("its issuing distribution point does not fully cover the certificate")
 	}
 	got := &answer{thisUpdate: crl.ThisUpdate, nextUpdate: crl.NextUpdate}
-	for _, entry := range crl.RevokedCertificateEntries {
+	for entry, err := range parts.eachEntry {
+		if err != nil {
+			return nil, err
+		}
 		if hasCritical(entry.Extensions, oidReasonCode) {
 			return nil, errCritical
 		}
