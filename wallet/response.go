@@ -18,6 +18,10 @@ import (
 // MaxResponseBytes bounds the form that a wallet posts.
 const MaxResponseBytes = 512 << 10
 
+// maxPlaintextBytes leaves room around the largest chain. A compressed JWE may
+// inflate tenfold, and parsing tiny values takes a hundred times their size.
+const maxPlaintextBytes = 2 * mandate.MaxChainHeaderBytes
+
 // An Approval is a wallet's verified "yes".
 type Approval struct {
 	// Chain is for the agent. It carries personal data.
@@ -93,6 +97,9 @@ func (s *Session) presentations(form url.Values) (map[string]string, error) {
 	plaintext, err := decrypt(form.Get("response"), s.DecryptionKey)
 	if err != nil {
 		return nil, mandate.Malformed.Refuse("response must be a compact JWE to this request's key, with ECDH-ES and A128GCM or A256GCM").Because(err)
+	}
+	if len(plaintext) > maxPlaintextBytes {
+		return nil, mandate.Malformed.Refuse("the decrypted response is too long: it may have %d KiB", maxPlaintextBytes>>10)
 	}
 	answer, err := jsontree.Parse(plaintext)
 	if err != nil || !answer.Is(jsontree.Object) {

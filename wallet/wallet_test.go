@@ -174,6 +174,9 @@ func TestEncryption(t *testing.T) {
 	parties := jwe.NewHeaders()
 	must.Get(0, errors.Join(parties.Set(jwe.AgreementPartyUInfoKey, []byte("wallet")), parties.Set(jwe.AgreementPartyVInfoKey, []byte("nonce"))))
 	withParties := must.Get(jwe.Encrypt([]byte(answer), jwe.WithKey(jwa.ECDH_ES(), e.key.Key, jwe.WithPerRecipientHeaders(parties))))
+	padded := func(size int) url.Values {
+		return e.encrypt(answer+strings.Repeat(" ", size-len(answer)), jwe.WithCompress(jwa.Deflate()))
+	}
 	twice := e.encrypt(answer)
 	twice.Add("response", twice.Get("response"))
 	for name, test := range map[string]struct {
@@ -186,6 +189,8 @@ func TestEncryption(t *testing.T) {
 		"CBC":         {e.encrypt(answer, jwe.WithContentEncryption(jwa.A128CBC_HS256())), mandate.Malformed},
 		"another key": {newExchange(t).encrypt(answer), mandate.Malformed},
 		"twice":       {twice, mandate.Malformed},
+		"128 KiB":     {padded(128 << 10), nil},
+		"a byte more": {padded(128<<10 + 1), mandate.Malformed},
 	} {
 		if _, err := e.requester.Accept(t.Context(), e.session, test.form); !errors.Is(err, test.want) {
 			t.Errorf("%s gave %v, want %v", name, err, test.want)
