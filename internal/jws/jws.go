@@ -20,11 +20,16 @@ import (
 
 // The faults of a token. Their words are ours, and fit to show a caller.
 var (
-	ErrForm      = errors.New("it is not a compact JWS")
-	ErrAlgorithm = errors.New("its alg is not accepted for this key")
-	ErrCritical  = errors.New("its header has a crit member that is not understood")
-	ErrSignature = errors.New("its signature does not match the key")
+	ErrForm       = errors.New("it is not a compact JWS")
+	ErrLongHeader = errors.New("its header is longer than 256 KiB")
+	ErrAlgorithm  = errors.New("its alg is not accepted for this key")
+	ErrCritical   = errors.New("its header has a crit member that is not understood")
+	ErrSignature  = errors.New("its signature does not match the key")
 )
+
+// maxHeaderBytes is as much as a whole chain may have. A header is parsed before
+// any signature is checked, which can take a hundred times its size.
+const maxHeaderBytes = 256 << 10
 
 // A Token is a compact JWS whose signature has not been checked.
 type Token struct {
@@ -48,6 +53,9 @@ func Parse(compact string) (*Token, error) {
 	headerJSON, err := b64.DecodeLoosely(header)
 	if err != nil {
 		return nil, ErrForm
+	}
+	if len(header) > maxHeaderBytes {
+		return nil, ErrLongHeader
 	}
 	if t.Header, err = jsontree.Parse(headerJSON); err != nil || !t.Header.Is(jsontree.Object) {
 		return nil, ErrForm

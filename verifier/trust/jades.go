@@ -33,7 +33,9 @@ var jadesAlgorithms = map[string]struct {
 // signature (ETSI TS 119 182-1) by one of the pinned certificates.
 func verifyJAdES(compact string, pinned []*x509.Certificate, now time.Time) ([]byte, *x509.Certificate, error) {
 	token, err := jws.Parse(compact)
-	if err != nil {
+	if errors.Is(err, jws.ErrLongHeader) {
+		return nil, nil, err
+	} else if err != nil {
 		return nil, nil, errors.New("it is not a compact JWS; XML, the JWS JSON form and unsigned lists are not accepted")
 	}
 	signer, err := pinnedSigner(token.Header, pinned)

@@ -100,6 +100,12 @@ func TestListSignatures(t *testing.T) {
 	}
 }
 
+func TestListHeaderIsBounded(t *testing.T) {
+	signer := newCA(nil).leaf()
+	_, _, err := verifyJAdES(signer.signList(jose.ES256, headers{"x": make([]int, 100_000)}, listOf(1)), signer.alone(), time.Now())
+	expectComplaint(t, err, "header is longer than 256 KiB")
+}
+
 func TestListContent(t *testing.T) {
 	const kind = `"ServiceTypeIdentifier"`
 	synctest.Test(t, func(t *testing.T) {
