@@ -50,6 +50,9 @@ func newFlights() *flights {
 }
 
 func (fs *flights) beginSession(session string) {
+	if len(session) > maxSessionBytes {
+		return // No request can name it.
+	}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if len(fs.known) >= maxKnownSessions {
