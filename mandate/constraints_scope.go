@@ -14,6 +14,10 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
+// maxPrefixedBytes is the longest path that Linux takes. Each of a chain's rules
+// may decode and fold its string four times over.
+const maxPrefixedBytes = 4096
+
 // A Lookup returns the value at a JSON pointer into a call's hashed arguments, in
 // the form of RFC 8785, or nil. It fails if a parser could find another value there.
 type Lookup func(pointer string) (jsontext.Value, error)
@@ -39,6 +43,8 @@ func (m *Received) CheckConstraints(audience string, arguments Lookup) error {
 			return ArgumentNotPermitted.RefuseAt(m.Depth, "%s cannot be checked: %s", rule.At, AsRefusal(err).Detail)
 		case value == nil:
 			return ArgumentNotPermitted.RefuseAt(m.Depth, "%s is missing, and %.300s", rule.At, rule.inWords())
+		case rule.Prefix != nil && len(value) > maxPrefixedBytes+len(`""`):
+			return ArgumentNotPermitted.RefuseAt(m.Depth, "%s is longer than %d bytes, the most that a prefix is checked in", rule.At, maxPrefixedBytes)
 		case !rule.allows(value):
 			return ArgumentNotPermitted.RefuseAt(m.Depth, "%s %.300s", rule.At, rule.inWords())
 		}

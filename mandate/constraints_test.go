@@ -58,6 +58,18 @@ func FuzzConstraints(f *testing.F) {
 	})
 }
 
+func TestPrefixIsCheckedOnlyInShortStrings(t *testing.T) {
+	m := received(object{"constraints.arguments": list{object{"at": "/path", "prefix": "/data"}}})
+	check := func(size int) error {
+		return m.CheckConstraints("", func(string) (jsontext.Value, error) {
+			return jsontext.Value(`"/data/` + strings.Repeat("a", size-len("/data/")) + `"`), nil
+		})
+	}
+	if within, past := check(4096), check(4097); within != nil || past == nil || !strings.Contains(past.Error(), "longer than 4096") {
+		t.Errorf("at the limit: %v; past it: %v", within, past)
+	}
+}
+
 // However often a server decodes an allowed path, it stays in the folder.
 func FuzzPrefix(f *testing.F) {
 	for _, seed := range []string{"/data/a", "/data/../a", "/data/%2e%2e/a", "/data/%252e./a", "/data-other", `/data/..\a`} {
