@@ -24,6 +24,10 @@ import (
 // a little over gets a refusal that says which header was too long.
 const MaxHeaderBytes = 256 << 10
 
+// maxHeaderLines keeps a few requests of many short lines, each of which takes far
+// more memory than its text, from filling the room while they await their answers.
+const maxHeaderLines = 256
+
 // A Server is a handler on a bound address.
 type Server struct {
 	// URL has the port that was really bound.
@@ -113,6 +117,10 @@ func (s *Server) Run(ctx context.Context, handler http.Handler, drain time.Durat
 		defer s.handling.RUnlock()
 		v := begin(r)
 		defer v.end()
+		handler := handler
+		if v.lines > maxHeaderLines {
+			handler = http.HandlerFunc(refuseLines)
+		}
 		if r.ProtoMajor == 2 {
 			v.serveStream(handler, w)
 		} else {
@@ -140,4 +148,8 @@ func (s *Server) Run(ctx context.Context, handler http.Handler, drain time.Durat
 	}
 	s.handling.Lock()
 	return err
+}
+
+func refuseLines(w http.ResponseWriter, _ *http.Request) {
+	http.Error(w, fmt.Sprintf("a request may have %d header lines", maxHeaderLines), http.StatusRequestHeaderFieldsTooLarge)
 }

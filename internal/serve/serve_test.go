@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -131,6 +132,17 @@ func TestSlowClientsMakeWayButCallsUnderWayDoNot(t *testing.T) {
 		close(s.proceed)
 		if got := <-answer; got != want {
 			t.Errorf("the call under way got %s", got)
+		}
+	}
+}
+
+func TestHeaderLinesAreFew(t *testing.T) {
+	s := newSite(t, false, time.Minute, func(*room) {})
+	for lines, want := range map[int]int{maxHeaderLines: http.StatusOK, maxHeaderLines + 1: http.StatusRequestHeaderFieldsTooLarge} {
+		conn := s.stall("GET / HTTP/1.1\r\nHost: a\r\n" + strings.Repeat("a: b\r\n", lines) + "\r\n")
+		response := must.Get(http.ReadResponse(bufio.NewReader(conn), nil))
+		if response.Body.Close(); response.StatusCode != want {
+			t.Errorf("%d lines got %s", lines, response.Status)
 		}
 	}
 }

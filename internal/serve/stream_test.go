@@ -35,11 +35,11 @@ func (s *site) shutClient() *shutClient {
 }
 
 // ask announces a body of the given length, and sends none. Each of the lines is
-// charged at over lineBytes.
+// charged at over a kilobyte.
 func (c *shutClient) ask(path string, length, lines int) {
 	var block bytes.Buffer
 	encoder := hpack.NewEncoder(&block)
-	fields := ":method POST,:scheme https,:authority a,:path " + path + ",content-length " + strconv.Itoa(length) + strings.Repeat(",a b", lines)
+	fields := ":method POST,:scheme https,:authority a,:path " + path + ",content-length " + strconv.Itoa(length) + strings.Repeat(",a "+strings.Repeat("b", 1000), lines)
 	for field := range strings.SplitSeq(fields, ",") {
 		name, value, _ := strings.Cut(field, " ")
 		must.Get(0, encoder.WriteField(hpack.HeaderField{Name: name, Value: value}))
@@ -71,10 +71,10 @@ func TestAWholeRequestSheltersFewUnfinishedOnes(t *testing.T) {
 	c := s.shutClient()
 	c.ask("/wait", 0, 0)
 	<-s.arrived
-	for range 8 {
-		c.ask("/", 1, 5000)
+	for range 12 {
+		c.ask("/", 1, 200)
 	}
-	s.await("they have all begun", func(r *room) bool { return r.held > 8*5000*lineBytes })
+	s.await("they have all begun", func(r *room) bool { return r.held > 12*200*(1000+lineBytes) })
 	if got := s.post("/"); got != "2 4" {
 		t.Errorf("a newcomer got %s", got)
 	}

@@ -34,7 +34,7 @@ type visit struct {
 	read  int64
 	guest *guest
 
-	held int
+	lines, held int
 	// awaited is the part of held that counts in the guest's awaitingBytes.
 	awaited        int
 	whole, handled bool
@@ -49,6 +49,7 @@ func begin(r *http.Request) *visit {
 		size += streamBytes
 	}
 	for name, values := range r.Header {
+		v.lines += len(values)
 		for _, value := range values {
 			size += lineBytes + len(name) + len(value)
 		}

@@ -46,7 +46,7 @@ func checkFormat(db *pebble.DB) error {
 	}
 	defer closer.Close()
 	if string(found) != version {
-		return fmt.Errorf("it has format %q and this release reads format %s: upgrade Procura", found, version)
+		return fmt.Errorf("it has format %q and this release reads format %s: run the release that wrote it, or upgrade Procura", found, version)
 	}
 	return nil
 }
