@@ -19,6 +19,13 @@ import (
 // "checkpoint" and the names that start with "log." are the log's own.
 type Event interface{ EventName() string }
 
+// An Appender is an event that writes its own JSON, for speed. It must write one
+// valid object without white space.
+type Appender interface {
+	Event
+	AppendJSON([]byte) []byte
+}
+
 const (
 	eventCheckpoint  = "checkpoint"
 	eventSegment     = "log.segment"
@@ -52,13 +59,15 @@ func encodeEvent(buf *bytes.Buffer, e Event) (name string, tail []byte, err erro
 	if !validName(name) || name == eventCheckpoint || strings.HasPrefix(name, "log.") {
 		return "", nil, fmt.Errorf("audit: %q cannot name an event", name)
 	}
-	if err := json.MarshalWrite(buf, e, encoding); err != nil {
+	if appender, ok := e.(Appender); ok {
+		buf.Write(appender.AppendJSON(buf.AvailableBuffer()))
+	} else if err := json.MarshalWrite(buf, e, encoding); err != nil {
 		return "", nil, fmt.Errorf("audit: event %s: %w", name, err)
 	}
 	object := buf.Bytes()
 	switch {
-	case object[0] != '{':
-		return "", nil, fmt.Errorf("audit: event %s is not a JSON object", name)
+	case !bytes.HasPrefix(object, []byte("{")) || bytes.IndexByte(object, '\n') >= 0:
+		return "", nil, fmt.Errorf("audit: event %s is not a JSON object on one line", name)
 	case len(object) > maxMembers:
 		return "", nil, fmt.Errorf("audit: event %s has %d bytes, and the limit is %d", name, len(object), maxMembers)
 	case clashesWithHeader(object):

@@ -122,13 +122,13 @@ func (r *record) counterKey(c Charge) string { return counterScope(r.Mandates[:c
 // put stores the record. An open one is listed and never expires.
 func (r record) put(now time.Time) store.Write {
 	if r.State.isOpen() {
-		return store.Put(openKey(r.ID), encode(&r), store.Never)
+		return store.Put(openKey(r.ID), r.encode(), store.Never)
 	}
 	if r.State == Committed {
 		// Nothing follows a commit, so these are dead weight for a week.
 		r.Charges, r.Intent = nil, nil
 	}
-	return store.Put(closedKey(r.ID), encode(&r), now.Unix()+retention)
+	return store.Put(closedKey(r.ID), r.encode(), now.Unix()+retention)
 }
 
 // putClaim makes the idempotency key follow the record's state.
