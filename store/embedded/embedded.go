@@ -110,7 +110,7 @@ func open(dir string, opts Options, config *pebble.Options) (*Store, error) {
 	}
 	// A folder that vanishes under a running process must not come back empty.
 	config.ErrorIfNotExists = true
-	s.queue = batch.NewQueue(s.commit)
+	s.queue = batch.NewQueue(s.commit, batch.Here)
 	s.maintainer.Go(s.maintainUntilClosed)
 	return s, nil
 }

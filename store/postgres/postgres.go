@@ -59,7 +59,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		s.readers.Close()
 		return nil, s.describe(err)
 	}
-	s.queue = batch.NewQueue(s.commit)
+	s.queue = batch.NewQueue(s.commit, batch.AtServer)
 	s.stopSweep = remote.Sweep(s.sweep)
 	if err = s.use(ctx, s.writers, createSchema); err == nil {
 		_, err = s.Incarnation(ctx, 0)

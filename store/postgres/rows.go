@@ -10,6 +10,9 @@ import (
 	"github.com/procura/procura/store/internal/batch"
 )
 
+// A column is an array that pgx can send without reflection.
+type column = pgtype.FlatArray[[]byte]
+
 // rows holds the rows of one batch. Its memory is used again by the next.
 type rows struct {
 	byKey [store.Partitions]map[string]*batch.Row
@@ -19,12 +22,12 @@ type rows struct {
 
 // reset starts a batch. It returns the partitions to lock, in ascending order,
 // and the keys to read, each once.
-func (r *rows) reset(calls []*batch.Call) (partitions []int32, keys [][]byte) {
+func (r *rows) reset(calls []*batch.Call) (partitions []int32, keys column) {
 	for _, rows := range r.byKey {
 		clear(rows)
 	}
 	r.slab, r.keys = r.slab[:0], r.keys[:0]
-	keys = make([][]byte, 0, 8*len(calls))
+	keys = make(column, 0, 8*len(calls))
 	want := func(partition int, key string) {
 		if row, _ := r.Row(partition, key, false); !row.Known {
 			row.Known = true
@@ -89,8 +92,8 @@ func (r *rows) fill(found pgx.Rows) error {
 
 // columns returns the arguments of writeRows.
 func (r *rows) columns(changes []batch.Change) []any {
-	deleted := make([][]byte, 0, len(changes))
-	keys, values := make([][]byte, 0, len(changes)), make([][]byte, 0, len(changes))
+	deleted := make(column, 0, len(changes))
+	keys, values := make(column, 0, len(changes)), make(column, 0, len(changes))
 	expiries := make([]int64, 0, len(changes))
 	for _, change := range changes {
 		if change.Value == nil {

@@ -149,7 +149,7 @@ func (s *Store) node(ctx context.Context, partition int) (*node, error) {
 	n := s.nodes[client]
 	if n == nil {
 		n = &node{client: client, vouched: s.vouched, bySlot: s.cluster != nil}
-		n.queue = batch.NewQueue(n.commit)
+		n.queue = batch.NewQueue(n.commit, batch.AtServer)
 		s.nodes[client] = n
 	}
 	return n, nil

@@ -38,6 +38,7 @@ type Call struct {
 // the next batch, so batches grow with the load and nobody waits for a timer.
 type Queue struct {
 	commit func([]*Call) error
+	where  Place
 	ended  chan struct{}
 	// spare is not global, because a channel cannot leave a synctest bubble.
 	spare sync.Pool
@@ -48,12 +49,22 @@ type Queue struct {
 	closed  bool
 }
 
+// A Place is where a commit's work is done.
+type Place bool
+
+const (
+	// Here, each sync costs this process, so a batch waits for calls still in sockets.
+	Here Place = true
+	// AtServer, those calls are better read while the server works on the batch.
+	AtServer Place = false
+)
+
 // NewQueue starts a queue. The commit function sets each call's Result or Err,
 // or returns an error if the store as a whole is unusable. That error also goes
 // to the calls that arrived meanwhile: they would otherwise wait out one
 // timeout after another.
-func NewQueue(commit func([]*Call) error) *Queue {
-	q := &Queue{commit: commit, ended: make(chan struct{})}
+func NewQueue(commit func([]*Call) error, where Place) *Queue {
+	q := &Queue{commit: commit, where: where, ended: make(chan struct{})}
 	q.spare.New = func() any { return &Call{done: make(chan struct{}, 1)} }
 	q.arrived.L = &q.mu
 	go q.run()
@@ -120,7 +131,7 @@ func (q *Queue) run() {
 	defer close(q.ended)
 	var batch []*Call
 	for q.await() {
-		lull.Await(q.gathered, len(batch) > 1)
+		lull.Await(q.gathered, q.where == Here && len(batch) > 1)
 		if batch = q.take(batch[:0]); len(batch) == 0 {
 			continue
 		}

@@ -14,7 +14,7 @@ import (
 func TestBatchesAreLargeOnOneCore(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	commits := 0
-	q := NewQueue(func([]*Call) error { commits++; return nil })
+	q := NewQueue(func([]*Call) error { commits++; return nil }, Here)
 	var callers sync.WaitGroup
 	for range 64 {
 		callers.Go(func() {
@@ -33,7 +33,7 @@ func TestCallsBehindASlowCommit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		outcome, errs := make(chan error), make(chan error, 2)
 		committed := 0
-		q := NewQueue(func(calls []*Call) error { committed += len(calls); return <-outcome })
+		q := NewQueue(func(calls []*Call) error { committed += len(calls); return <-outcome }, Here)
 		defer q.Close()
 		apply := func(ctx context.Context) {
 			go func() { _, err := q.Apply(ctx, store.Tx{}); errs <- err }()
