@@ -17,8 +17,17 @@ import (
 
 // BenchmarkLatency takes turns at paying the bank directly, paying it through the
 // gateway, and syncing the disk, each one at a time. A payment needs two syncs
-// before it is forwarded: the store's and the audit log's.
+// before it is forwarded: the store's and the audit log's. In memory they take
+// no time, which leaves all the rest.
 func BenchmarkLatency(b *testing.B) {
+	b.Run("disk", benchmarkLatency)
+	b.Run("memory", func(b *testing.B) {
+		b.Setenv("TMPDIR", "/dev/shm")
+		benchmarkLatency(b)
+	})
+}
+
+func benchmarkLatency(b *testing.B) {
 	w, bank := testworld.New(b), startBank(b)
 	guarded := scenario{store: "embedded", depth: 2, mandates: 1}.startPayments(b, w, bank.URL)
 	direct := *guarded
