@@ -140,7 +140,8 @@ func TestHeaderLinesAreFew(t *testing.T) {
 	s := newSite(t, false, time.Minute, func(*room) {})
 	for lines, want := range map[int]int{maxHeaderLines: http.StatusOK, maxHeaderLines + 1: http.StatusRequestHeaderFieldsTooLarge} {
 		conn := s.stall("GET / HTTP/1.1\r\nHost: a\r\n" + strings.Repeat("a: b\r\n", lines) + "\r\n")
-		response := must.Get(http.ReadResponse(bufio.NewReader(conn), nil))
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		must.Succeed(t, err)
 		if response.Body.Close(); response.StatusCode != want {
 			t.Errorf("%d lines got %s", lines, response.Status)
 		}
