@@ -47,46 +47,6 @@ func BenchmarkSoak(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// BenchmarkFlood has honest agents pay before and after a flood of chains that
-// are each new: forged ones, and then authentic ones, several caches full.
-func BenchmarkFlood(b *testing.B) {
-	w, call := testworld.New(b), payment()
-	s := scenario{store: "embedded", depth: 2, mandates: 1000}
-	g := startGateway(b, w, s.store, paymentRoute(startBank(b).URL))
-	honest, flooder := g.subject(s.payments(w)), s.agents(w)[0]
-	authentic := g.subject(func(int) net.Buffers {
-		agent := flooder.Delegate()
-		return net.Buffers{chainHead(agent), s.sign(agent, call), paymentTail}
-	})
-	// Only the last signature is wrong, so each costs all the checks.
-	stranger := s.agents(w)[0]
-	forged := g.subject(func(int) net.Buffers {
-		return net.Buffers{chainHead(flooder.Delegate()), s.sign(stranger, call), paymentTail}
-	})
-	forged.status, forged.answer = 401, []byte("invocation_signature_invalid")
-
-	honest.round(b, connections, requests)
-	before := honest.round(b, connections, requests).cpu
-	for _, flood := range []struct {
-		name string
-		*subject
-	}{{"forged", forged}, {"authentic", authentic}} {
-		const laps, perLap = 10, 10_000
-		var grown int64
-		var after time.Duration
-		for range laps {
-			stored := diskBytes(g.dir, "audit")
-			flood.round(b, connections, perLap)
-			grown += diskBytes(g.dir, "audit") - stored
-			// One call each, so that a chain that has gone costs its full price.
-			after += honest.round(b, connections, s.mandates).cpu
-		}
-		fmt.Printf("%d %s chains: %d MB resident at most, audit log +%d kB, store %d MB, an honest payment %.2f times its CPU before\n",
-			laps*perLap, flood.name, memoryMB(honest.pid, "VmHWM"), grown/1000, diskBytes(g.dir, "data")/1e6, float64(after/laps)/float64(before))
-	}
-	b.ReportMetric(0, "ns/op")
-}
-
 // memoryMB reads a line of /proc/PID/status, and is 0 for a process that has ended.
 func memoryMB(pid int, name string) int {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
@@ -96,9 +56,13 @@ func memoryMB(pid int, name string) int {
 	return kiB * 1024 / 1e6
 }
 
+type quiet struct{ pebble.Logger }
+
+func (quiet) Infof(string, ...any) {}
+
 // storedNonces counts the embedded store's records of brief keys.
 func storedNonces(tb testing.TB, dir string) (n int) {
-	db := must.Get(pebble.Open(filepath.Join(dir, "data"), &pebble.Options{ReadOnly: true}))
+	db := must.Get(pebble.Open(filepath.Join(dir, "data"), &pebble.Options{ReadOnly: true, Logger: quiet{pebble.DefaultLogger}}))
 	iter := must.Get(db.NewIter(&pebble.IterOptions{LowerBound: []byte("b"), UpperBound: []byte("c")}))
 	for iter.First(); iter.Valid(); iter.Next() {
 		n++

@@ -3,6 +3,8 @@ package verifier
 import (
 	"cmp"
 	"hash/maphash"
+	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/maypok86/otter/v2"
@@ -36,16 +38,27 @@ func keyOf(request *Request) chainKey {
 // does not push out those of honest agents.
 type chainCache struct {
 	grants *otter.Cache[chainKey, *Grant]
+	misses atomic.Uint64
 }
 
 func newChainCache() *chainCache {
-	return &chainCache{otter.Must(&otter.Options[chainKey, *Grant]{
+	return &chainCache{grants: otter.Must(&otter.Options[chainKey, *Grant]{
 		MaximumWeight: chainCacheBytes,
 		Weigher:       func(_ chainKey, g *Grant) uint32 { return uint32(g.weight) },
 	})}
 }
 
-func (c *chainCache) get(key chainKey) (*Grant, bool) { return c.grants.GetIfPresent(key) }
+// get returns a chain only while what it rests on is current.
+func (c *chainCache) get(key chainKey, now time.Time) (*Grant, bool) {
+	if g, ok := c.grants.GetIfPresent(key); ok && g.current(now) {
+		return g, true
+	}
+	c.misses.Add(1)
+	return nil, false
+}
+
+// CacheMisses counts the calls whose chain had to be read anew, forgeries included.
+func (v *Verifier) CacheMisses() uint64 { return v.chains.misses.Load() }
 
 func (c *chainCache) add(key chainKey, g *Grant) { c.grants.Set(key, g) }
 

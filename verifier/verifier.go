@@ -172,8 +172,8 @@ func (v *Verifier) authenticate(call *Verified) error {
 	}
 
 	key := keyOf(request)
-	grant, cached := v.chains.get(key)
-	if cached = cached && grant.current(now); !cached {
+	grant, cached := v.chains.get(key, now)
+	if !cached {
 		var err error
 		if grant, err = v.readGrant(request, now); err != nil {
 			return err

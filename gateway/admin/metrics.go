@@ -92,6 +92,11 @@ func (m *Metrics) Gauge(name, help string, read func() float64) {
 	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
 }
 
+// Counter is like Gauge, for a value that only rises or starts again at 0.
+func (m *Metrics) Counter(name, help string, read func() float64) {
+	m.factory.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, read)
+}
+
 // openReservations counts what is unsettled. Anyone may scrape, so the store is
 // read at most once in countInterval.
 type openReservations struct {

@@ -47,6 +47,9 @@ func (g *Gateway) newMetrics() *admin.Metrics {
 	}
 	m.Gauge("procura_ledger_up", "1 while the ledger can admit calls.", up(g.ledger.Err))
 	m.Gauge("procura_audit_up", "1 while the audit log can be written and signed.", up(g.log.Err))
+	m.Counter("procura_chain_cache_misses_total", "Calls whose chain had to be read anew, forgeries included.", func() float64 {
+		return float64(g.current.Load().guard.Verifier.CacheMisses())
+	})
 	m.Gauge("procura_status_list_age_seconds", "Age of the oldest status list in use.", func() float64 {
 		trust := &g.current.Load().verification
 		oldest := trust.Publishers.OldestStatusList()

@@ -68,10 +68,14 @@ func TestReloadAppliesEachSetting(t *testing.T) {
 	wantLines(t, s.audited(), 1, digest, fmt.Sprintf("%x", sha256.Sum256([]byte(permit))))
 }
 
-func TestReloadForgetsChainsOnlyWithTheirTrust(t *testing.T) {
+func TestReloadKeepsStatusListsOnlyWithTheirTrust(t *testing.T) {
 	s := newSite(t).start()
 	agent := s.world.Approve(plenty())
 	s.do(s.payment(agent, 1)).want(200, "paid")
+	s.do(s.payment(agent, 1)).want(200, "paid")
+	if misses := s.metric("procura_chain_cache_misses_total"); misses != 1 {
+		t.Errorf("the chain was read %v times", misses)
+	}
 	s.reload("rate: 0", "rate: 1000")
 	if s.metric("procura_status_list_age_seconds") == 0 {
 		t.Error("the status lists were dropped, though trust did not change")
