@@ -13,8 +13,11 @@ import (
 	"github.com/procura/procura/verifier/ledger"
 )
 
-// chainCacheBytes bounds the memory that verified chains may keep.
-const chainCacheBytes = 104 << 20
+const (
+	defaultCacheBytes = 104 << 20
+	// No chain weighs less than this.
+	lightestChain = 2 << 10
+)
 
 // A chainKey stands for a chain's exact bytes, which would double the cache and
 // are slow to hash with SHA-256. Nothing rests on its being hard to collide: an
@@ -41,10 +44,12 @@ type chainCache struct {
 	misses atomic.Uint64
 }
 
-func newChainCache() *chainCache {
+func newChainCache(bytes int) *chainCache {
 	return &chainCache{grants: otter.Must(&otter.Options[chainKey, *Grant]{
-		MaximumWeight: chainCacheBytes,
-		Weigher:       func(_ chainKey, g *Grant) uint32 { return uint32(g.weight) },
+		MaximumWeight: uint64(bytes),
+		// Without a capacity, otter counts no use until it is half full, so the first flood would win.
+		InitialCapacity: 1 + bytes/lightestChain,
+		Weigher:         func(_ chainKey, g *Grant) uint32 { return uint32(g.weight) },
 	})}
 }
 

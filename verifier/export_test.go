@@ -6,8 +6,7 @@ func (v *Verifier) Cached(request Request) bool {
 	return ok
 }
 
-// LimitCache lowers the bound on the chains' estimated bytes.
-func (v *Verifier) LimitCache(bytes uint64) { v.chains.grants.SetMaximum(bytes) }
+func (v *Verifier) EmptyCache() { v.chains.grants.InvalidateAll() }
 
 // CacheWeight is the estimate of what the cached chains keep alive.
 func (v *Verifier) CacheWeight() uint64 {

@@ -17,9 +17,8 @@ import (
 // An agent can make new chains without end, by delegating to itself.
 func TestHonestChainsOutlastAFlood(t *testing.T) {
 	w := newWorld(t)
-	v, flooder := w.Verifier(), w.Approve()
 	const limit = 1 << 20
-	v.LimitCache(limit)
+	v, flooder := w.Verifier(func(c *verifier.Config) { c.CacheBytes = limit }), w.Approve()
 	honest := make([]verifier.Request, 50)
 	for i := range honest {
 		honest[i] = dry(w.Approve().Request(bill))
@@ -43,6 +42,26 @@ func TestHonestChainsOutlastAFlood(t *testing.T) {
 	}
 	if missed > calls/5 {
 		t.Errorf("%d of %d honest calls found their chain gone", missed, calls)
+	}
+}
+
+func TestUseBeforeTheFirstFloodCounts(t *testing.T) {
+	w := newWorld(t)
+	v, flooder := w.Verifier(func(c *verifier.Config) { c.CacheBytes = 1 << 20 }), w.Approve()
+	honest := make([]verifier.Request, 20)
+	for i := range honest {
+		honest[i] = dry(w.Approve().Request(bill))
+	}
+	for _, request := range slices.Repeat(honest, 10) {
+		expect(t, v, request, allow)
+		v.CacheWeight() // lets the cache catch up with its reads
+	}
+	for range 500 {
+		expect(t, v, dry(flooder.Delegate().Request(bill)), allow)
+	}
+	// The cache admits a stranger at random now and then.
+	if gone := len(slices.DeleteFunc(honest, v.Cached)); gone > 2 {
+		t.Errorf("the flood pushed out %d of 20 chains", gone)
 	}
 }
 
@@ -101,7 +120,7 @@ func TestCacheWeightCoversItsMemory(t *testing.T) {
 				}
 			}
 			full, weight := liveHeap(), int64(v.CacheWeight())
-			v.LimitCache(0)
+			v.EmptyCache()
 			kept := full - liveHeap()
 			if kept > weight || kept < weight/4 {
 				t.Errorf("the chains keep %d bytes, and weigh %d", kept, weight)

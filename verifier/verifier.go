@@ -43,6 +43,8 @@ type Config struct {
 	RequiredClaims []string
 	// Rate is how many calls a second one PID holder key may make; 0 is any.
 	Rate int
+	// CacheBytes bounds the memory that verified chains keep. The default is 104 MiB.
+	CacheBytes int
 	// WithoutIdempotency refuses every invocation that has an idem.
 	WithoutIdempotency bool
 	// Policy has the last word on each call that would be allowed.
@@ -80,11 +82,14 @@ type Verifier struct {
 
 // New returns a verifier. Close it before its ledger.
 func New(config Config) *Verifier {
+	if config.CacheBytes <= 0 {
+		config.CacheBytes = defaultCacheBytes
+	}
 	if config.Now == nil {
 		config.Now = time.Now
 	}
 	return &Verifier{
-		config: config, chains: newChainCache(), rates: newRateLimits(config.Rate), refusals: newRefusalLog(config.Ledger),
+		config: config, chains: newChainCache(config.CacheBytes), rates: newRateLimits(config.Rate), refusals: newRefusalLog(config.Ledger),
 		countedReceipts: rate.NewLimiter(countedReceiptsPerSecond, countedReceiptsPerSecond),
 		formats:         config.Extensions.formats(),
 	}

@@ -168,7 +168,7 @@ func (w *World) startVerifier(books *ledger.Ledger, statusKey crypto.PublicKey, 
 	if err != nil {
 		return err
 	}
-	w.verifier = verifier.New(verifier.Config{Issuers: issuers, Publishers: publishers, Ledger: books, Extensions: extensions, Now: w.Now})
+	w.verifier = verifier.New(verifier.Config{Issuers: issuers, Publishers: publishers, Ledger: books, Extensions: extensions, Now: w.Now, CacheBytes: 256 << 10})
 	w.onStop(w.verifier.Close)
 	return nil
 }
