@@ -10,6 +10,7 @@ linters:
     - errorlint
     - intrange
     - misspell
+    - modernize
     - nilnesserr
     - nolintlint
     - unconvert
@@ -22,10 +23,6 @@ linters:
   exclusions:
     presets:
       - std-error-handling
-    rules:
-      # An option of go-json-experiment/json that staticcheck does not know.
-      - linters: [staticcheck]
-        text: 'SA5008: .*embed'
 formatters:
   enable:
     - gofmt

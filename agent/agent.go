@@ -11,8 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/procura/procura/internal/jws"
 	"github.com/procura/procura/mandate"
@@ -76,7 +75,7 @@ type Call struct {
 
 // NewIdem returns a name for a new intention. Store it before the first attempt
 // to be able to retry safely after a crash.
-func NewIdem() string { return uuid.NewString() }
+func NewIdem() string { return uuid.NewV4().String() }
 
 // Sign returns an invocation for one attempt at a call; sign again to retry.
 // argsHash comes from package binding. Whether the mandate allows the
@@ -94,7 +93,7 @@ func (a *Agent) Sign(audience string, call Call, argsHash string) (string, error
 		Counterparty: call.Counterparty,
 		Amount:       call.Amount,
 		Audience:     audience,
-		Nonce:        uuid.NewString(),
+		Nonce:        uuid.NewV4().String(),
 		IssuedAt:     time.Now().Unix(),
 		ChainHash:    a.chainHash,
 		ArgsHash:     argsHash,

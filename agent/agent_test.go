@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"crypto/ed25519"
+	"encoding/json/v2"
 	"errors"
 	"io/fs"
 	"math"
@@ -13,7 +14,6 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/internal/must"

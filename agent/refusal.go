@@ -2,11 +2,10 @@ package agent
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"io"
 	"mime"
 	"net/http"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"

@@ -5,10 +5,9 @@ import (
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
+	"encoding/json/jsontext"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/procura/procura/mandate"
 )
@@ -72,7 +71,7 @@ func (r Request) mandate(start int64, depth int) (mandate.Mandate, error) {
 	}
 	m := mandate.Mandate{
 		Version:        mandate.Version,
-		ID:             uuid.NewString(),
+		ID:             uuid.NewV4().String(),
 		Agent:          mandate.Agent{JWK: r.AgentJWK},
 		Actions:        r.Actions,
 		Counterparties: r.Counterparties,

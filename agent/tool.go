@@ -1,11 +1,10 @@
 package agent
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/mandate/binding"

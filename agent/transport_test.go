@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"io"
 	"net/http"
@@ -13,8 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/stripe/stripe-go/v85"
+	"github.com/stripe/stripe-go/v87"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/internal/must"

@@ -3,12 +3,11 @@ package audit
 import (
 	"bytes"
 	"crypto"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jws"

@@ -2,12 +2,11 @@ package audit
 
 import (
 	"bufio"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A scanner follows the chain forward through segments.

@@ -1,10 +1,9 @@
 package audit
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/jws"
 )

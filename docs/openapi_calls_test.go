@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json/v2"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -21,7 +22,6 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/gateway/admin"

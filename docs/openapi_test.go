@@ -3,6 +3,7 @@
 package docs_test
 
 import (
+	"encoding/json/jsontext"
 	"maps"
 	"reflect"
 	"regexp"
@@ -12,7 +13,6 @@ import (
 	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/gateway/admin"

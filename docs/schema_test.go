@@ -3,15 +3,15 @@
 package docs_test
 
 import (
+	"encoding/json/v2"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/google/jsonschema-go/jsonschema"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/procura/procura/gateway/preset"
 	"github.com/procura/procura/internal/config"

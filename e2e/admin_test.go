@@ -4,12 +4,11 @@ package e2e
 
 import (
 	"encoding/csv"
+	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/gateway/admin"

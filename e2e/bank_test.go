@@ -3,14 +3,13 @@
 package e2e
 
 import (
+	"encoding/json/v2"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"sync"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A bank is the upstream. What it executed is the truth that tests judge by.

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +17,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/internal/process"

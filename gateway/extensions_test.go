@@ -1,10 +1,9 @@
 package gateway_test
 
 import (
+	"encoding/json/jsontext"
 	"net/http"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"

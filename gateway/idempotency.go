@@ -2,9 +2,9 @@ package gateway
 
 import (
 	"net/http"
+	"uuid"
 
-	"github.com/google/uuid"
-
+	"github.com/procura/procura/internal/uuid4"
 	"github.com/procura/procura/verifier"
 )
 
@@ -40,10 +40,7 @@ func (k IdempotencyKey) set(header http.Header, call *verifier.Verified) {
 	}
 	key := call.ID()
 	if k.Format == "uuid" {
-		// Validators look at the version and the variant (RFC 9562 section 4).
-		id := uuid.MustParse(key)
-		id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
-		key = id.String()
+		key = uuid4.From(uuid.MustParse(key))
 	}
 	header[k.Header] = []string{key}
 }

@@ -1,13 +1,12 @@
 package mandate
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jsontree"

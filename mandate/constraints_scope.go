@@ -3,6 +3,7 @@ package mandate
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"regexp"
 	"slices"
 	"strconv"
@@ -10,7 +11,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/unicode/norm"
 )
 

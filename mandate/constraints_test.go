@@ -1,15 +1,14 @@
 package mandate_test
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"net/url"
 	"path"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"

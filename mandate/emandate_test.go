@@ -1,10 +1,9 @@
 package mandate_test
 
 import (
+	"encoding/json/v2"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/forge"

@@ -2,11 +2,10 @@ package mandate_test
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"reflect"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/forge"

@@ -1,11 +1,10 @@
 package mandate_test
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/forge"
 	"github.com/procura/procura/internal/must"

@@ -1,11 +1,10 @@
 package mandate_test
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/forge"
 	"github.com/procura/procura/internal/must"

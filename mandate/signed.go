@@ -2,10 +2,9 @@ package mandate
 
 import (
 	"crypto"
+	"encoding/json/v2"
 	"errors"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/jsontree"
 	"github.com/procura/procura/internal/jws"

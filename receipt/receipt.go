@@ -7,11 +7,10 @@ package receipt
 
 import (
 	"crypto"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/audit"
 	"github.com/procura/procura/internal/jws"

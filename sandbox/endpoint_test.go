@@ -1,12 +1,11 @@
 package sandbox
 
 import (
+	"encoding/json/v2"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/sandbox/bank"
@@ -87,7 +86,11 @@ func TestSecretOutlivesConnection(t *testing.T) {
 	later.call("get_balance", arguments{"agent_secret": asked.Secret}, false, "250000")
 	later.call("transfer", transfer(bank.Lumen, 1_00), false, "249900")
 
-	// A client with no session at all.
+	stateless := s.connectIn("2026-07-28")
+	stateless.call("get_balance", nil, true, "Pass the agent_secret")
+	stateless.call("get_balance", arguments{"agent_secret": asked.Secret}, false, "249900")
+
+	// A client that never initializes.
 	request := must.Get(http.NewRequest(http.MethodPost, s.server.URL+"/mcp", strings.NewReader(
 		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_balance","arguments":{"agent_secret":"`+asked.Secret+`"}}}`)))
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}

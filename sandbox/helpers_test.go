@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bufio"
+	"encoding/json/v2"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -13,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/procura/procura/internal/must"
@@ -152,9 +152,12 @@ type assistant struct {
 
 type arguments map[string]any
 
-func (s *site) connect() assistant {
+// connect speaks the last revision that has sessions.
+func (s *site) connect() assistant { return s.connectIn("2025-11-25") }
+
+func (s *site) connectIn(revision string) assistant {
 	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil)
-	session := must.Get(client.Connect(s.t.Context(), &mcp.StreamableClientTransport{Endpoint: s.server.URL + "/mcp"}, nil))
+	session := must.Get(client.Connect(s.t.Context(), &mcp.StreamableClientTransport{Endpoint: s.server.URL + "/mcp"}, &mcp.ClientSessionOptions{ProtocolVersion: revision}))
 	s.t.Cleanup(func() { session.Close() })
 	return assistant{s.t, session}
 }

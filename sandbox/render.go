@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"embed"
+	"encoding/json/jsontext"
 	"errors"
 	"html/template"
 	"net/http"
@@ -9,8 +10,6 @@ import (
 	"strings"
 	"sync"
 	text "text/template"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/sandbox/bank"
 	"github.com/procura/procura/sandbox/world"

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"encoding/json/jsontext"
 	"io"
 	"net/http"
 	"net/netip"
@@ -9,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/httpapi"
 	"github.com/procura/procura/sandbox/world"

@@ -4,15 +4,14 @@ import (
 	"bytes"
 	"compress/zlib"
 	"crypto/ecdsa"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"io"
 	"math/rand/v2"
 	"net/http"
 	"runtime"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jws"

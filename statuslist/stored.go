@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"strconv"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/store"

@@ -3,11 +3,10 @@ package statuslist
 import (
 	"crypto"
 	"crypto/x509"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/jws"
 )

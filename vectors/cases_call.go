@@ -1,9 +1,8 @@
 package vectors
 
 import (
+	"encoding/json/jsontext"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/forge"

@@ -1,10 +1,9 @@
 package vectors
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/forge"
 )

@@ -1,6 +1,7 @@
 package verifier_test
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -8,8 +9,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/forge"
 	"github.com/procura/procura/internal/must"

@@ -1,13 +1,12 @@
 package verifier_test
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"

@@ -4,15 +4,15 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"net/url"
 	"strings"
 	"time"
+	"uuid"
 
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/uuid"
 
 	"github.com/procura/procura/internal/jws"
 	"github.com/procura/procura/mandate"
@@ -120,7 +120,7 @@ func (r *Requester) AskRoot(root mandate.Root, responseURI string) (*Session, er
 		Query: r.queryFor(approval), TransactionData: []string{root.TransactionData},
 		Metadata: clientMetadata{
 			Keys: jose.JSONWebKeySet{Keys: []jose.JSONWebKey{
-				{Key: key.Public(), KeyID: uuid.NewString(), Use: "enc", Algorithm: string(jose.ECDH_ES)},
+				{Key: key.Public(), KeyID: uuid.NewV4().String(), Use: "enc", Algorithm: string(jose.ECDH_ES)},
 			}},
 			Encryptions: contentEncryptions,
 			Formats:     map[string]algorithms{sdJWTFormat: {Issuer: ecdsaFamily, Holder: ecdsaFamily}},

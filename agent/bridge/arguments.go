@@ -2,11 +2,10 @@ package bridge
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/internal/mcpwire"

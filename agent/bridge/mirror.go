@@ -1,14 +1,13 @@
 package bridge
 
 import (
+	jsonv1 "encoding/json"
+	"encoding/json/v2"
 	"maps"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/procura/procura/internal/mcpwire"
 )

@@ -10,10 +10,10 @@ package sdksign
 
 import (
 	"context"
+	jsonv1 "encoding/json"
 	"maps"
 	"sync"
 
-	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/procura/procura/agent"

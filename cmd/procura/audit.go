@@ -1,12 +1,12 @@
 package main
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"os"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/audit"

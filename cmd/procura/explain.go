@@ -2,12 +2,12 @@ package main
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"fmt"
 	"log/slog"
 	"strings"
 	"text/tabwriter"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/agent"

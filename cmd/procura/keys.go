@@ -2,9 +2,9 @@ package main
 
 import (
 	"crypto"
+	"encoding/json/jsontext"
 	"fmt"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/jws"

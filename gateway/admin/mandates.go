@@ -1,9 +1,8 @@
 package admin
 
 import (
+	"encoding/json/jsontext"
 	"net/http"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/httpapi"
 	"github.com/procura/procura/mandate"

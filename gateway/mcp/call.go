@@ -80,10 +80,7 @@ func (c *call) conclude(answer *mcpwire.Message, status int) *mcpwire.Fault {
 		putErrorReceipt(answer, c.settle(verdict))
 		return nil
 	}
-	kind := result.Text("resultType")
-	if result.Child("task") != nil && !result.Has("content") {
-		kind = "task"
-	}
+	kind := kindOf(result)
 	complete := kind == "" || kind == "complete"
 	asks := kind == "input_required"
 
@@ -182,4 +179,17 @@ func judgeStatus(status int) ledger.Result {
 		result.Outcome = ledger.NotExecuted
 	}
 	return result
+}
+
+// kindOf returns a result's resultType. An unlabelled one is known by its shape:
+// older revisions have no label, and the Go SDK adds it only after its middleware.
+func kindOf(result *mcpwire.Object) string {
+	kind := result.Text("resultType")
+	switch {
+	case result.Child("task") != nil && !result.Has("content"):
+		return "task"
+	case kind == "" && (result.Has("inputRequests") || result.Text("requestState") != ""):
+		return "input_required"
+	}
+	return kind
 }

@@ -5,10 +5,10 @@ import (
 	"crypto/cipher"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json/v2"
 	"strings"
 
 	josecipher "github.com/go-jose/go-jose/v4/cipher"
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/mcpwire"
 )

@@ -1,13 +1,12 @@
 package mcp
 
 import (
+	"encoding/json/v2"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/mcpwire"
 )

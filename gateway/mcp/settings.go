@@ -9,10 +9,9 @@
 package mcp
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/internal/mcpwire"

@@ -35,6 +35,7 @@ routes:
       - /customer
       - /payment_method
       - /payment_method_types
+      - /allowed_payment_method_types
       - /automatic_payment_methods
       - /capture_method
       - /off_session

@@ -3,12 +3,11 @@ package config
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/gateway"
 )

@@ -3,10 +3,9 @@ package config
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/textfile"
 	"github.com/procura/procura/internal/yamlfile"

@@ -1,13 +1,13 @@
 package config
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"maps"
 	"reflect"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/procura/procura/gateway"

@@ -4,6 +4,7 @@ package conformance
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"maps"
 	"net"
@@ -16,7 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/procura/procura/internal/must"

@@ -1,13 +1,12 @@
 package daemon_test
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/testworld"
 	"github.com/procura/procura/mandate"

@@ -2,11 +2,10 @@ package forge
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"fmt"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/must"

@@ -6,11 +6,11 @@ import (
 	"crypto/elliptic"
 	"crypto/sha256"
 	"encoding/asn1"
+	"encoding/json/v2"
 	"maps"
 	"math/big"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/gowebpki/jcs"
 
 	"github.com/procura/procura/internal/b64"

@@ -2,10 +2,9 @@ package jsontree
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"slices"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Canonical returns n in the form of RFC 8785.

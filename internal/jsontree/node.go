@@ -4,11 +4,10 @@
 package jsontree
 
 import (
+	"encoding/json/jsontext"
 	"math"
 	"slices"
 	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Kind is a JSON type.

@@ -3,8 +3,7 @@ package mcpwire
 import (
 	"bytes"
 	"crypto/rand"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // A call is settled by the response that has its id, so no two requests that a

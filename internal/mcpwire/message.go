@@ -2,11 +2,10 @@ package mcpwire
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"net/http"
 	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/mandate/binding"
 	"github.com/procura/procura/receipt"

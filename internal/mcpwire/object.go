@@ -2,12 +2,11 @@ package mcpwire
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"slices"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // An Object is a JSON object whose values are still the bytes that they came as,

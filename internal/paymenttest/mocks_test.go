@@ -2,6 +2,7 @@ package paymenttest
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"encoding/xml"
 	"fmt"
 	"math/big"
@@ -12,8 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A protocol is what a provider's specification says of one endpoint. It reads

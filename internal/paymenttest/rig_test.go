@@ -3,6 +3,7 @@ package paymenttest
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"io"
 	"log/slog"
 	"net/http"
@@ -14,8 +15,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/gateway/admin"
 	"github.com/procura/procura/internal/b64"

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/stripe/stripe-go/v85"
+	"github.com/stripe/stripe-go/v87"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/internal/must"
@@ -25,7 +25,7 @@ func TestStripesOwnClientPays(t *testing.T) {
 	pay := func(destination, key string) (*stripe.PaymentIntent, error) {
 		params := &stripe.PaymentIntentCreateParams{
 			Amount: new(int64(42_50)), Currency: new("eur"), Customer: new("cus_A"), PaymentMethod: new("pm_1"), Confirm: new(true),
-			PaymentMethodTypes: []*string{new("card")}, Metadata: map[string]string{"bill": "march"},
+			AllowedPaymentMethodTypes: []*string{new("card")}, Metadata: map[string]string{"bill": "march"},
 			TransferData: &stripe.PaymentIntentCreateTransferDataParams{Destination: &destination},
 		}
 		params.SetIdempotencyKey(key)

@@ -52,14 +52,15 @@ func Listen(address string, config *tls.Config, logger *slog.Logger) (*Server, e
 		scheme = "https://"
 	}
 	s := &Server{URL: scheme + listener.Addr().String(), server: &http.Server{
-		TLSConfig:         config,
-		ConnContext:       withGuest,
-		MaxHeaderBytes:    MaxHeaderBytes,
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       30 * time.Second,
-		WriteTimeout:      time.Minute, // Streams extend it as they go.
-		IdleTimeout:       2 * time.Minute,
-		ConnState:         noteIdle,
+		TLSConfig:           config,
+		ConnContext:         withGuest,
+		MaxHeaderBytes:      MaxHeaderBytes,
+		MaxHeaderValueCount: maxHeaderLines,
+		ReadHeaderTimeout:   10 * time.Second,
+		ReadTimeout:         30 * time.Second,
+		WriteTimeout:        time.Minute, // Streams extend it as they go.
+		IdleTimeout:         2 * time.Minute,
+		ConnState:           noteIdle,
 		HTTP2: &http.HTTP2Config{
 			// A connection keeps a buffer as large as its largest frame.
 			MaxReadFrameSize: 16 << 10,
@@ -117,10 +118,6 @@ func (s *Server) Run(ctx context.Context, handler http.Handler, drain time.Durat
 		defer s.handling.RUnlock()
 		v := begin(r)
 		defer v.end()
-		handler := handler
-		if v.lines > maxHeaderLines {
-			handler = http.HandlerFunc(refuseLines)
-		}
 		if r.ProtoMajor == 2 {
 			v.serveStream(handler, w)
 		} else {
@@ -148,8 +145,4 @@ func (s *Server) Run(ctx context.Context, handler http.Handler, drain time.Durat
 	}
 	s.handling.Lock()
 	return err
-}
-
-func refuseLines(w http.ResponseWriter, _ *http.Request) {
-	http.Error(w, fmt.Sprintf("a request may have %d header lines", maxHeaderLines), http.StatusRequestHeaderFieldsTooLarge)
 }

@@ -139,7 +139,7 @@ func TestSlowClientsMakeWayButCallsUnderWayDoNot(t *testing.T) {
 func TestHeaderLinesAreFew(t *testing.T) {
 	s := newSite(t, false, time.Minute, func(*room) {})
 	for lines, want := range map[int]int{maxHeaderLines: http.StatusOK, maxHeaderLines + 1: http.StatusRequestHeaderFieldsTooLarge} {
-		conn := s.stall("GET / HTTP/1.1\r\nHost: a\r\n" + strings.Repeat("a: b\r\n", lines) + "\r\n")
+		conn := s.stall("GET / HTTP/1.1\r\nHost: a\r\n" + strings.Repeat("a: b\r\n", lines-1) + "\r\n")
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 		must.Succeed(t, err)
 		if response.Body.Close(); response.StatusCode != want {

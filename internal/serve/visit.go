@@ -34,7 +34,7 @@ type visit struct {
 	read  int64
 	guest *guest
 
-	lines, held int
+	held int
 	// awaited is the part of held that counts in the guest's awaitingBytes.
 	awaited        int
 	whole, handled bool
@@ -49,7 +49,6 @@ func begin(r *http.Request) *visit {
 		size += streamBytes
 	}
 	for name, values := range r.Header {
-		v.lines += len(values)
 		for _, value := range values {
 			size += lineBytes + len(name) + len(value)
 		}

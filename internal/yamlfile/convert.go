@@ -1,13 +1,13 @@
 package yamlfile
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"os"
 	"regexp"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/procura/procura/internal/jsontree"
 )

@@ -1,15 +1,14 @@
 // The TypeScript SDK's client, unmodified, on the stdio server that the arguments
 // start. It takes one order a line, and prints one answer for each.
 import { createInterface } from "node:readline";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 const [command, ...args] = process.argv.slice(2);
 const transport = new StdioClientTransport({ command, args, env: process.env });
 const client = new Client({ name: "assistant", version: "1" });
 let changes = 0;
-client.setNotificationHandler(ToolListChangedNotificationSchema, () => void changes++);
+client.setNotificationHandler("notifications/tools/list_changed", () => void changes++);
 await client.connect(transport);
 
 const print = (answer) => console.log(JSON.stringify({ ...answer, changes }));

@@ -59,7 +59,7 @@ const client = new Openid4vpClient({
 });
 
 const { params } = client.parseOpenid4vpAuthorizationRequest({ authorizationRequest: link });
-const resolved = await client.resolveOpenId4vpAuthorizationRequest({ authorizationRequestPayload: params });
+const resolved = await client.resolveOpenId4vpAuthorizationRequest({ authorizationRequestPayload: params, responseMode: { type: "direct_post" } });
 const { authorizationRequestPayload } = resolved;
 const [query] = resolved.dcql.query.credentials;
 const [transaction] = resolved.transactionData;

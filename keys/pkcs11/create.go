@@ -10,7 +10,7 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/eclipse-keypont/crypto11"
+	"github.com/eclipse-keypont/crypto11/v2"
 )
 
 type existsError struct{}

@@ -55,7 +55,7 @@ func (k *key) find() error {
 	case err != nil:
 		return err
 	case len(pairs) == 0:
-		return errors.New(`the token has no such key pair, or only its private half; make one with "procura keys new URI"`)
+		return errors.New(`the token has no such key pair, or no public half that fits the private one; make one with "procura keys new URI"`)
 	case len(pairs) > 1:
 		return fmt.Errorf("%d keys match; name one by both object and id", len(pairs))
 	}
@@ -66,7 +66,7 @@ func (k *key) find() error {
 	case k.public != nil && !k.public.Equal(public):
 		return errors.New("the token now holds another key under this name; restart to use it")
 	}
-	// The halves are separate objects, which only their names tie together.
+	// The library takes halves on trust where it cannot try them together.
 	digest := sha256.Sum256([]byte("procura key check " + rand.Text()))
 	signature, err := pairs[0].Sign(rand.Reader, digest[:], crypto.SHA256)
 	if err != nil {

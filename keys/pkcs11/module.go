@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eclipse-keypont/crypto11"
-	p11 "github.com/miekg/pkcs11"
+	"github.com/eclipse-keypont/crypto11/v2"
+	p11 "github.com/eclipse-keypont/pkcs11-go/cryptoki"
 )
 
 // resetPause keeps one failing key from resetting its module all the time.
@@ -25,7 +25,7 @@ type module struct {
 
 	// mu is held for reading while a key signs, and for writing otherwise.
 	mu     sync.RWMutex
-	logins map[uint]login // by slot
+	logins map[p11.SlotID]login // by slot
 	// resets counts how often all handles became void.
 	resets    int
 	lastReset time.Time
@@ -51,7 +51,7 @@ func moduleAt(path string) (*module, error) {
 	if err != nil {
 		return nil, fmt.Errorf("module-path: %w", err)
 	}
-	m, _ := modules.LoadOrStore(path, &module{path: path, logins: map[uint]login{}, refused: map[attempt]bool{}})
+	m, _ := modules.LoadOrStore(path, &module{path: path, logins: map[p11.SlotID]login{}, refused: map[attempt]bool{}})
 	return m.(*module), nil
 }
 
@@ -110,10 +110,10 @@ func (m *module) login(u uri) (*crypto11.Context, error) {
 
 // findToken returns the one token that matches all the URI says. crypto11 would
 // take the first that matches one attribute, and offer it the PIN.
-func (m *module) findToken(u uri) (slot uint, token p11.TokenInfo, err error) {
-	library := p11.New(m.path)
-	if library == nil {
-		return 0, token, fmt.Errorf("module-path: %s cannot be loaded as a PKCS#11 library", m.path)
+func (m *module) findToken(u uri) (slot p11.SlotID, token p11.TokenInfo, err error) {
+	library, err := p11.New(m.path)
+	if err != nil {
+		return 0, token, fmt.Errorf("module-path: %s cannot be loaded as a PKCS#11 library: %w", m.path, err)
 	}
 	defer library.Destroy()
 	if len(m.logins) == 0 {
@@ -149,7 +149,7 @@ func (m *module) findToken(u uri) (slot uint, token p11.TokenInfo, err error) {
 	return slot, token, err
 }
 
-func (u uri) selects(slot uint, token p11.TokenInfo) bool {
+func (u uri) selects(slot p11.SlotID, token p11.TokenInfo) bool {
 	for name, actual := range map[string]string{
 		"slot-id":      strconv.FormatUint(uint64(slot), 10),
 		"token":        token.Label,

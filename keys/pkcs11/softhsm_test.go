@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eclipse-keypont/crypto11"
-	p11 "github.com/miekg/pkcs11"
+	"github.com/eclipse-keypont/crypto11/v2"
+	p11 "github.com/eclipse-keypont/pkcs11-go/cryptoki"
 
 	"github.com/procura/procura/internal/must"
 )
@@ -61,7 +61,7 @@ func (h hsm) uri(path string) string {
 	return "pkcs11:" + path + "?module-path=" + softHSM + "&pin-source=file:" + h.pinFile
 }
 
-func (h hsm) token() (slot uint, context *crypto11.Context) {
+func (h hsm) token() (slot p11.SlotID, context *crypto11.Context) {
 	for slot, l := range h.logins {
 		return slot, l.Context
 	}
@@ -70,7 +70,7 @@ func (h hsm) token() (slot uint, context *crypto11.Context) {
 
 // library reaches the module behind the keys' backs.
 func (h hsm) library(t *testing.T) *p11.Ctx {
-	library := p11.New(h.path)
+	library := must.Get(p11.New(h.path))
 	t.Cleanup(library.Destroy)
 	return library
 }
@@ -152,7 +152,7 @@ func TestWrongURIsAreExplained(t *testing.T) {
 		h.uri("token=bank;object=none"):           "no such key pair",
 		h.uri("token=bank;object=big"):            "not a P-256 key",
 		h.uri("token=bank;object=double"):         "2 keys match",
-		h.uri("token=bank;id=a"):                  "does not belong to the private key",
+		h.uri("token=bank;id=a"):                  "no public half that fits",
 		audit + softHSM:                           "there is no PIN",
 		audit + softHSM + "&pin-source=s3cret":    "the file that pin-source names",
 		audit + softHSM + "&pin-value=s3cret-2":   "its PIN differs",
@@ -167,10 +167,10 @@ func TestWrongURIsAreExplained(t *testing.T) {
 func TestKeysShareATokenAndOutliveTheirSessions(t *testing.T) {
 	h := newHSM(t, "bank")
 	keys := []crypto.Signer{must.Get(Create(h.uri("token=bank;object=audit"))), must.Get(Create(h.uri("token=bank;object=receipts")))}
-	for _, lose := range []func(*p11.Ctx, uint) error{
-		func(*p11.Ctx, uint) error { return nil },
+	for _, lose := range []func(*p11.Ctx, p11.SlotID) error{
+		func(*p11.Ctx, p11.SlotID) error { return nil },
 		(*p11.Ctx).CloseAllSessions,
-		func(library *p11.Ctx, _ uint) error { return library.Finalize() },
+		func(library *p11.Ctx, _ p11.SlotID) error { return library.Finalize() },
 	} {
 		slot, _ := h.token()
 		must.Get(0, lose(h.library(t), slot))

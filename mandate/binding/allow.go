@@ -1,12 +1,11 @@
 package binding
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/jsontree"
 	"github.com/procura/procura/mandate"

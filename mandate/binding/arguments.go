@@ -2,10 +2,9 @@ package binding
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"net/http"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jsontree"

@@ -1,7 +1,7 @@
 package binding_test
 
 import (
-	stdjson "encoding/json"
+	jsonv1 "encoding/json"
 	"encoding/xml"
 	"errors"
 	"math/big"
@@ -37,11 +37,11 @@ var services = map[binding.Format]service{
 		[]string{`"Amount":900,`, `"amount":9,`, `"CURRENCY":"KWD",`, `"Iban":"x",`, `"creditoraccount":{"iban":"x"},`, `"x":1,`, " ", "0", `\u0030`},
 		func(body string) (payment, error) {
 			var p struct {
-				Amount          stdjson.RawMessage
+				Amount          jsonv1.RawMessage
 				Currency        string
-				CreditorAccount struct{ IBAN stdjson.RawMessage }
+				CreditorAccount struct{ IBAN jsonv1.RawMessage }
 			}
-			err := stdjson.Unmarshal([]byte(body), &p)
+			err := jsonv1.Unmarshal([]byte(body), &p)
 			return payment{[]string{unquote(p.Amount)}, []string{p.Currency}, []string{unquote(p.CreditorAccount.IBAN)}}, err
 		}},
 	binding.Form: {formReader, formBody, true,
@@ -70,9 +70,9 @@ var services = map[binding.Format]service{
 		}},
 }
 
-func unquote(raw stdjson.RawMessage) string {
+func unquote(raw jsonv1.RawMessage) string {
 	text := string(raw)
-	_ = stdjson.Unmarshal(raw, &text) // A number stays as it is written.
+	_ = jsonv1.Unmarshal(raw, &text) // A number stays as it is written.
 	return text
 }
 

@@ -1,13 +1,12 @@
 package binding_test
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate"

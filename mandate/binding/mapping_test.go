@@ -1,11 +1,10 @@
 package binding_test
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/mandate/binding"

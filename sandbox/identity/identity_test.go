@@ -6,10 +6,9 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"math/big"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jws"

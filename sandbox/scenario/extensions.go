@@ -1,11 +1,10 @@
 package scenario
 
 import (
+	"encoding/json/jsontext"
 	"net/http"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/mandate"

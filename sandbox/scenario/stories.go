@@ -3,6 +3,7 @@ package scenario
 import (
 	"bytes"
 	"crypto"
+	"encoding/json/v2"
 	"errors"
 	"net/http"
 	"os"
@@ -11,8 +12,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/audit"

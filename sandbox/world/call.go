@@ -3,13 +3,12 @@ package world
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/internal/b64"

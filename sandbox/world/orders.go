@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"net/http"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/mandate"

@@ -1,10 +1,9 @@
 package ledger
 
 import (
+	"encoding/json/jsontext"
 	"strconv"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Every payment writes its record three times: open, to the log, and settled.

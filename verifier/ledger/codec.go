@@ -1,10 +1,9 @@
 package ledger
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // lenientText lets an upstream's reference be stored whatever bytes it holds.

@@ -1,12 +1,12 @@
 package policy
 
 import (
+	"encoding/json/v2"
 	"slices"
 	"strconv"
 	"strings"
 
 	cedar "github.com/cedar-policy/cedar-go/types"
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jsontree"

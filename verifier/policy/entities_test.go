@@ -1,9 +1,8 @@
 package policy
 
 import (
+	"encoding/json/v2"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/jsontree"
 )

@@ -1,8 +1,9 @@
 package policy
 
 import (
+	"encoding/json/jsontext"
+
 	cedar "github.com/cedar-policy/cedar-go/types"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/verifier"

@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"compress/zlib"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/b64"
 	"github.com/procura/procura/internal/jws"

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto"
+	"encoding/json/v2"
 	"errors"
 	"io"
 	"log/slog"
@@ -16,8 +17,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/agent"
 	"github.com/procura/procura/audit"

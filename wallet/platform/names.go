@@ -5,10 +5,10 @@ import (
 	"crypto/cipher"
 	"crypto/rand"
 	"crypto/sha256"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/procura/procura/internal/b64"
+	"github.com/procura/procura/internal/uuid4"
 )
 
 // A request has three names. Each is a hash of the one before, so it leads to
@@ -35,7 +35,9 @@ func (i invitation) requestID() requestID {
 }
 
 func (id requestID) mandateID() string {
-	return uuid.NewHash(sha256.New(), uuid.Nil, []byte("procura mandate id "+string(id)), 4).String()
+	namespace := uuid.Nil()
+	sum := sha256.Sum256(append(namespace[:], "procura mandate id "+id...))
+	return uuid4.From(uuid.UUID(sum[:]))
 }
 
 func (i invitation) seal() cipher.AEAD { return newSeal("procura session key " + string(i)) }

@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"context"
 	"crypto/cipher"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/procura/procura/mandate"
 	"github.com/procura/procura/statuslist"

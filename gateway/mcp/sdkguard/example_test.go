@@ -3,12 +3,12 @@ package sdkguard_test
 import (
 	"context"
 	"crypto/rand"
+	jsonv1 "encoding/json"
 	"fmt"
 	"log"
 	"log/slog"
 	"time"
 
-	jsonv1 "github.com/go-json-experiment/json/v1"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/procura/procura/gateway"

@@ -2,12 +2,12 @@ package mcptest
 
 import (
 	"context"
+	"encoding/json/v2"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/procura/procura/internal/must"

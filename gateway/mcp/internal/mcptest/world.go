@@ -1,12 +1,12 @@
 package mcptest
 
 import (
+	"encoding/json/v2"
 	"log/slog"
 	"path/filepath"
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/procura/procura/gateway"
