@@ -10,7 +10,6 @@ linters:
     - errorlint
     - intrange
     - misspell
-    - modernize
     - nilnesserr
     - nolintlint
     - unconvert

@@ -39,7 +39,7 @@ func route(match string, format binding.Format, amount string) gateway.Route {
 		m.Action, m.Payee = "payments.transfer", binding.Payee{Fixed: "water.example"}
 		m.Amount = binding.Amount{Value: amount, Unit: binding.Minor, Currency: "EUR"}
 	}
-	return gateway.Route{Match: match, Terms: gateway.Terms{Mapping: m}}
+	return gateway.Route{Match: match, Mapping: m}
 }
 
 func newBank(t *testing.T, start func(*httptest.Server), front edge) *bank {

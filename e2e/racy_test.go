@@ -45,12 +45,11 @@ func TestCampaignCatchesARacyLedger(t *testing.T) {
 		l := must.Get(ledger.Open(t.Context(), racy{shared}, ledger.Options{Create: true}))
 		t.Cleanup(func() { _ = l.Close() })
 		guard := &gateway.Guard{Verifier: w.Verifier(func(c *verifier.Config) { c.Ledger = l }), Audience: testworld.Audience, Logger: slog.New(slog.DiscardHandler)}
-		server := httptest.NewServer(must.Get(guard.Proxy([]gateway.Route{{Match: "POST /payments", Upstream: "core", Terms: gateway.Terms{Mapping: binding.Mapping{
+		server := httptest.NewServer(must.Get(guard.Proxy([]gateway.Route{{Match: "POST /payments", Upstream: "core",
 			Action: "payments.transfer",
 			Amount: binding.Amount{Value: "/cents", Unit: binding.Minor, Currency: "EUR"},
 			Payee:  binding.Payee{Fixed: "water.example"},
-			Owner:  binding.Owner{None: true},
-		}}}}, map[string]gateway.Upstream{"core": {URL: b.URL}})))
+			Owner:  binding.Owner{None: true}}}, map[string]gateway.Upstream{"core": {URL: b.URL}})))
 		t.Cleanup(server.Close)
 		n := new(node)
 		n.url.Store(&server.URL)

@@ -102,9 +102,8 @@ func (tr *traffic) next() (p payment, isNew bool) {
 		tr.families = append(tr.families, []*testworld.Agent{root, root.Delegate(child), root.Delegate(child)})
 	}
 	family, member := tr.recent(len(tr.families), []float64{0.5, 10}[tr.random.IntN(2)]), tr.random.IntN(3)
-	in := intent{agent: tr.families[family][member], idem: tr.random.IntN(2) == 0, order: order{
-		Cents: 50 + tr.random.Int64N(150), Mandate: fmt.Sprintf("%d/%d", family, member), Intent: fmt.Sprintf("intent-%016d", len(tr.intents)),
-	}}
+	in := intent{agent: tr.families[family][member], idem: tr.random.IntN(2) == 0,
+		Cents: 50 + tr.random.Int64N(150), Mandate: fmt.Sprintf("%d/%d", family, member), Intent: fmt.Sprintf("intent-%016d", len(tr.intents))}
 	if in.idem {
 		in.first = in.sign(in.agent, testworld.Idem(in.Intent))
 	} else {

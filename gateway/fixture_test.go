@@ -32,21 +32,23 @@ import (
 const payee = "water.example"
 
 func paymentRoute() gateway.Route {
-	return gateway.Route{Match: "POST /payments", Terms: gateway.Terms{Mapping: binding.Mapping{
+	return gateway.Route{
+		Match:  "POST /payments",
 		Action: "payments.transfer",
 		Amount: binding.Amount{Value: "/cents", Unit: binding.Minor, Currency: "EUR"},
 		Payee:  binding.Payee{Host: "/payee"},
 		Owner:  binding.Owner{None: true},
-	}}}
+	}
 }
 
 func readRoute(match string) gateway.Route {
-	return gateway.Route{Match: match, Terms: gateway.Terms{Mapping: binding.Mapping{
+	return gateway.Route{
+		Match:  match,
 		Action: "account.read",
 		Amount: binding.Amount{None: true},
 		Payee:  binding.Payee{None: true},
 		Owner:  binding.Owner{None: true},
-	}}}
+	}
 }
 
 // A setup changes how a bank is put together.
@@ -115,7 +117,7 @@ func newBank(t *testing.T, s setup) *bank {
 
 	routes := append([]gateway.Route(nil), s.routes...)
 	if routes == nil {
-		routes = []gateway.Route{paymentRoute(), readRoute("GET /accounts/{id}"), {Match: "GET /rates", Terms: gateway.Terms{Public: true}}}
+		routes = []gateway.Route{paymentRoute(), readRoute("GET /accounts/{id}"), {Match: "GET /rates", Public: true}}
 	}
 	var handler http.Handler
 	if s.middleware {

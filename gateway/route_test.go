@@ -36,7 +36,7 @@ func TestFaultyRoutesFailAtStart(t *testing.T) {
 	} {
 		route := paymentRoute()
 		tc.edit(&route)
-		open := gateway.Route{Match: "GET /open/{any}", Terms: gateway.Terms{Public: true}}
+		open := gateway.Route{Match: "GET /open/{any}", Public: true}
 		_, err := (&gateway.Guard{Audience: "https://bank.example"}).Protect([]gateway.Route{open, route}, http.NotFoundHandler())
 		if fault, ok := errors.AsType[*binding.SettingError](err); !ok || fault.Pointer != "/routes/1"+tc.pointer || !strings.Contains(fault.Problem, tc.says) {
 			t.Errorf("got %v, want a fault at %s that says %q", err, tc.pointer, tc.says)
@@ -46,7 +46,7 @@ func TestFaultyRoutesFailAtStart(t *testing.T) {
 
 func TestFirstMatchingRouteWins(t *testing.T) {
 	public := func(match string) gateway.Route {
-		return gateway.Route{Match: match, Terms: gateway.Terms{Public: true}}
+		return gateway.Route{Match: match, Public: true}
 	}
 	b := newBank(t, setup{routes: []gateway.Route{
 		public("GET /a/open"), readRoute("GET /a/{id}"), readRoute("GET /{x}/b/c"), public("GET /a/b/{y}"), public("GET /"),
@@ -60,7 +60,7 @@ func TestFirstMatchingRouteWins(t *testing.T) {
 
 func TestPathParametersCannotTurnAGuardedPathIntoAPublicOne(t *testing.T) {
 	b := newBank(t, setup{routes: []gateway.Route{
-		readRoute("GET /docs/secret"), readRoute("GET /docs"), {Match: "GET /docs/{page}", Terms: gateway.Terms{Public: true}},
+		readRoute("GET /docs/secret"), readRoute("GET /docs"), {Match: "GET /docs/{page}", Public: true},
 	}})
 	for target, status := range map[string]int{"/docs/secret;x": 404, "/docs/%73ecret;/": 404, "/docs/;x": 404, "/docs/open;x": 200} {
 		b.do(call{method: "GET", target: target}).want(status, map[int]string{404: "no_route"}[status])

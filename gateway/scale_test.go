@@ -127,7 +127,7 @@ func BenchmarkGrowth(b *testing.B) {
 		return func() { protect(&gateway.Guard{Audience: testworld.Audience, Payees: new(directory.Payees)}, text) }
 	})
 	grow("body bytes", binding.MaxBodyBytes, func(_ *testing.B, n int) func() {
-		route := must.Get(preset.Routes("berlin-group", "", gateway.Route{Terms: gateway.Terms{Mapping: binding.Mapping{Owner: binding.Owner{Upstream: true}}}}))[1]
+		route := must.Get(preset.Routes("berlin-group", "", gateway.Route{Owner: binding.Owner{Upstream: true}}))[1]
 		route.Amount.MaxItems = n
 		reader, header := must.Get(route.Compile([]string{"product"})), http.Header{"Content-Type": {"application/json"}}
 		item := `{"instructedAmount":{"currency":"EUR","amount":"1.50"},"creditorAccount":{"iban":"` + numberedIBAN(0) + `"}}`

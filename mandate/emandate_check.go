@@ -139,7 +139,7 @@ func (s *shown) checkPayee(f *faults, m *Received, logos []string) {
 	f.require(payee.Get("name").Equals(id), "payee.name", "the same as payee.id")
 	f.require(website == nil || website.Text != "" && website.Text == websiteOf(id), "payee.website", "https:// and payee.id, or left out for a pattern")
 	f.require(logo == nil || slices.Contains(logos, logo.Text), "payee.logo", "left out, or one that this service knows")
-	shownPayee := Received{Mandate: Mandate{Counterparties: []string{id}}, counterparties: hostSet([]string{id})}
+	shownPayee := Received{Counterparties: []string{id}, counterparties: hostSet([]string{id})}
 	f.require(shownPayee.coversPayeesOf(m), "the mandate's counterparties", "listed, and covered by payee.id")
 }
 

@@ -104,8 +104,8 @@ func (a *Approval) CheckRole(r *Representation, expires int64) error {
 		return err
 	}
 	powers := Received{
-		Mandate: Mandate{Counterparties: r.Powers.Counterparties},
-		actions: actionSet(r.Powers.Actions), counterparties: hostSet(r.Powers.Counterparties),
+		Counterparties: r.Powers.Counterparties,
+		actions:        actionSet(r.Powers.Actions), counterparties: hostSet(r.Powers.Counterparties),
 	}
 	var f faults
 	for _, action := range m.Actions {

@@ -116,7 +116,7 @@ func (r *registry) newVisit(ctx context.Context) (*guest, error) {
 		return nil, err
 	}
 	home.taken, home.living, home.lastArrival = home.taken+1, home.living+1, r.now()
-	g := &guest{show: show{record: visit.Record}, visit: visit, home: home}
+	g := &guest{record: visit.Record, visit: visit, home: home}
 	g.subAgent = sync.OnceValues(g.hire)
 	r.add(g)
 	return g, nil

@@ -50,9 +50,8 @@ func (s Settings) open() (x verifier.Extensions, err error) {
 		return set
 	}
 	if e := s.EMandate; e != nil {
-		x.EMandate = &verifier.EMandates{SCA: trusted(e.SCA), IdentityClaims: e.IdentityClaims, SameResponse: e.SameResponse, EMandatePolicy: mandate.EMandatePolicy{
-			Types: e.Types, RequireSCA: e.RequireSCA, AnyPurpose: e.AnyPurpose, Actions: e.Actions, MaxDepth: e.MaxDepth, PayeeLogos: e.PayeeLogos,
-		}}
+		x.EMandate = &verifier.EMandates{SCA: trusted(e.SCA), IdentityClaims: e.IdentityClaims, SameResponse: e.SameResponse,
+			Types: e.Types, RequireSCA: e.RequireSCA, AnyPurpose: e.AnyPurpose, Actions: e.Actions, MaxDepth: e.MaxDepth, PayeeLogos: e.PayeeLogos}
 	}
 	if l := s.LegalPerson; l != nil {
 		x.LegalPerson = &verifier.LegalPersons{Registers: trusted(l.Trust, mandate.RepresentationType), EUIDs: l.EUIDs, Bases: l.Bases, IdentityClaims: l.IdentityClaims}

@@ -46,7 +46,7 @@ func generate(notes string, cases []testCase) *File {
 		{Name: revocableIssuer, JWK: raw(forge.JWK(forge.Key("revocable issuer")))},
 	}}
 	for _, c := range cases {
-		s := &scene{Draft: forge.New(), Service: Service{Audience: forge.Audience, Now: now}}
+		s := &scene{Draft: forge.New(), Audience: forge.Audience, Now: now}
 		all(c.edits...)(s)
 		chain, invocation := s.Build()
 		if s.chainText != nil {

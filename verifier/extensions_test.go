@@ -196,8 +196,8 @@ func TestWhatAChildAllowsItsParentAllows(t *testing.T) {
 			call, audience := testworld.Pay("water.example", r.Int64N(80)), audiences[r.IntN(8)/7]
 			arguments := must.Get(binding.ReadTool(fmt.Appendf(nil, `{"n":%d,"path":%q}`, r.IntN(6), []string{"/a/b/c", "/a/b", "/a/x", "/ab"}[r.IntN(4)])))
 			call.ArgsHash = arguments.Hash()
-			for depth := len(agents) - 1; depth >= 0; depth-- {
-				request := agents[depth].Request(call, func(inv *mandate.Invocation) { inv.Audience = audience })
+			for depth, agent := range slices.Backward(agents) {
+				request := agent.Request(call, func(inv *mandate.Invocation) { inv.Audience = audience })
 				request.Audience, request.Arguments = audience, arguments
 				_, err := verifiers[depth].Verify(t.Context(), request)
 				if refusal, refused := errors.AsType[*mandate.Refusal](err); refused && depth == len(agents)-1 {

@@ -72,7 +72,8 @@ func TestOffersWhatTheMandateCovers(t *testing.T) {
 			return c.changes.Load() > 0
 		})
 		c.wantTools("echo mandate_status pay wire")
-		for tool := range c.Tools(t.Context(), nil) {
+		for tool, err := range c.Tools(t.Context(), nil) {
+			must.Succeed(t, err)
 			text := string(must.Get(json.Marshal(tool)))
 			if strings.Contains(text, "/binding") || strings.Contains(text, "procura_repeat") != (tool.Name == "pay" || tool.Name == "wire") ||
 				strings.Contains(text, `"required":["procura_payee"]`) != (tool.Name == "wire") || strings.Contains(text, "x/listed") != (tool.Name == "echo") {

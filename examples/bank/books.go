@@ -15,13 +15,11 @@ import (
 // routes tell the guard what each request does. Any other request is refused.
 var routes = []gateway.Route{{
 	// For {"amount": "42.50", "payee": "water.example"}.
-	Match: "POST /accounts/{account}/payments",
-	Terms: gateway.Terms{Mapping: binding.Mapping{
-		Action: "payments.transfer",
-		Amount: binding.Amount{Value: "/amount", Unit: binding.Decimal, Currency: "EUR"},
-		Payee:  binding.Payee{Host: "/payee"},
-		Owner:  binding.Owner{Account: "path:account", Check: binding.Claim},
-	}},
+	Match:  "POST /accounts/{account}/payments",
+	Action: "payments.transfer",
+	Amount: binding.Amount{Value: "/amount", Unit: binding.Decimal, Currency: "EUR"},
+	Payee:  binding.Payee{Host: "/payee"},
+	Owner:  binding.Owner{Account: "path:account", Check: binding.Claim},
 }}
 
 // pidIssuer is the provider that "procura mandate test" plays.

@@ -16,14 +16,14 @@ import (
 
 // rules tell the guard what each tool does. A tool that is not here is hidden.
 var rules = mcp.Rules{Tools: map[string]mcp.Tool{
-	"countries": {Terms: gateway.Terms{Public: true}},
-	"top_up": {Terms: gateway.Terms{Mapping: binding.Mapping{
+	"countries": {Public: true},
+	"top_up": {
 		Action: "payments.transfer",
 		Amount: binding.Amount{Value: "/cents", Unit: binding.Minor, Currency: "EUR"},
 		Payee:  binding.Payee{Fixed: "phone.example"},
 		// The call names no account to pay from: whoever approved is billed.
 		Owner: binding.Owner{None: true},
-	}}},
+	},
 }}
 
 func guardedTools(guard *gateway.Guard) (http.Handler, error) {

@@ -72,21 +72,21 @@ func TestPayeesHoweverTheyAreSaved(t *testing.T) {
 
 func TestFaultsInAPayeeFile(t *testing.T) {
 	for row, want := range map[string]string{
-		"gas.example,9.99E+13":                         "the account 9.99E+13 was rewritten by a spreadsheet",
-		`gas.example,"9,99E+13"`:                       "the account 9,99E+13 was rewritten",
-		"gas.example,12345678.0":                       "the account 12345678.0 was rewritten",
-		`gas.example,"12,345,678"`:                     "the account 12,345,678 was rewritten",
-		"gas.example,########":                         "the account ######## was rewritten",
-		"gas.example," + strings.ToLower(waterIBAN):    "the account " + waterIBAN + " belongs to gas.example here and to water.example on line 3",
-		"gas.example,":                                 "the account is missing",
-		",7":                                           "the counterparty is missing",
-		"Gas Company,7":                                "the counterparty must be a host name",
+		"gas.example,9.99E+13":                      "the account 9.99E+13 was rewritten by a spreadsheet",
+		`gas.example,"9,99E+13"`:                    "the account 9,99E+13 was rewritten",
+		"gas.example,12345678.0":                    "the account 12345678.0 was rewritten",
+		`gas.example,"12,345,678"`:                  "the account 12,345,678 was rewritten",
+		"gas.example,########":                      "the account ######## was rewritten",
+		"gas.example," + strings.ToLower(waterIBAN): "the account " + waterIBAN + " belongs to gas.example here and to water.example on line 3",
+		"gas.example,":                              "the account is missing",
+		",7":                                        "the counterparty is missing",
+		"Gas Company,7":                             "the counterparty must be a host name",
 		"gas.example,7" + strings.Repeat(",", 256<<10): "this row is longer than",
-		"gas.example,7,8":                              "this row has 3 cells",
-		"gas.example,\"7\nmore.example,8":              "extraneous or missing \"",
-		"gas.example,7\u200b":                          `the account "7\u200b" has an invisible character`,
-		"gas.example,DE66\xa09999":                     "the account is not UTF-8",
-		"gas.example," + strings.Repeat("7", 70000):    "the account is longer than",
+		"gas.example,7,8":                           "this row has 3 cells",
+		"gas.example,\"7\nmore.example,8":           "extraneous or missing \"",
+		"gas.example,7\u200b":                       `the account "7\u200b" has an invisible character`,
+		"gas.example,DE66\xa09999":                  "the account is not UTF-8",
+		"gas.example," + strings.Repeat("7", 70000): "the account is longer than",
 	} {
 		_, err := directory.ReadPayees(file(t, "Payees\n"+clean+row+"\n"))
 		wantError(t, err, "list.csv:5: "+want)

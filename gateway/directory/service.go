@@ -7,6 +7,7 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -70,9 +71,7 @@ func (l *lookup[K, V]) fetch(ctx context.Context, url string, body []byte) ([]by
 	if body != nil {
 		header.Set("Content-Type", "application/json")
 	}
-	for name, values := range l.Header {
-		header[name] = values
-	}
+	maps.Copy(header, l.Header)
 	return fetch.Request{URL: url, Header: header, Body: body, Timeout: l.Timeout, MaxBytes: maxAnswerBytes}.Do(ctx, l.client)
 }
 

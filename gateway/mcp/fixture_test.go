@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -173,7 +174,7 @@ func (r *rig) connect(revision string) *mcptest.Client {
 func (r *rig) seen() []received {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.received[:len(r.received):len(r.received)]
+	return slices.Clip(r.received)
 }
 
 func (r *rig) last() received { return r.seen()[len(r.seen())-1] }

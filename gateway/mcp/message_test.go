@@ -7,7 +7,6 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/procura/procura/gateway"
 	"github.com/procura/procura/gateway/mcp"
 	"github.com/procura/procura/mandate/binding"
 )
@@ -127,7 +126,7 @@ func TestListedOriginsAndHosts(t *testing.T) {
 
 func TestOtherToolsCanBePublic(t *testing.T) {
 	r := newRig(t)
-	r.server.Tools["*"] = mcp.Tool{Terms: gateway.Terms{Public: true}}
+	r.server.Tools["*"] = mcp.Tool{Public: true}
 	r.server.PublicMethods = []string{"resources/*"}
 	r.overScript(answering(`{"tools":[{"name":"Pay"},{"name":"secret"}]}`))
 	for _, name := range []string{"Pay", "PAY", " pay", "pay\n", "p ay", "pay\u200b", "pay\x00", "ｐａｙ", ""} {

@@ -76,9 +76,8 @@ func (s *Service) openExtensions(options trust.Options) (x verifier.Extensions, 
 }
 
 func (s *Service) openEMandates(c eMandateSettings, options trust.Options) (e *verifier.EMandates, err error) {
-	e = &verifier.EMandates{IdentityClaims: c.IdentityClaims, SameResponse: c.SameResponse, EMandatePolicy: mandate.EMandatePolicy{
-		Types: c.Types, RequireSCA: c.RequireSCA, AnyPurpose: c.AnyPurpose, Actions: c.Actions, MaxDepth: c.MaxDepth, PayeeLogos: c.PayeeLogos,
-	}}
+	e = &verifier.EMandates{IdentityClaims: c.IdentityClaims, SameResponse: c.SameResponse,
+		Types: c.Types, RequireSCA: c.RequireSCA, AnyPurpose: c.AnyPurpose, Actions: c.Actions, MaxDepth: c.MaxDepth, PayeeLogos: c.PayeeLogos}
 	switch err := e.Check(); {
 	case err != nil:
 		return nil, s.File.Errorf(eMandateSetting, "%w", err)

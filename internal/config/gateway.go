@@ -74,7 +74,7 @@ func LoadGateway(path string) (*Gateway, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	defaults := Service{Listener: Listener{Listen: "127.0.0.1:8080"}, Store: "data", Audit: Audit{Dir: "audit", Key: "audit.pem"}}
+	defaults := Service{Listen: "127.0.0.1:8080", Store: "data", Audit: Audit{Dir: "audit", Key: "audit.pem"}}
 	if err := g.complete(file, defaults); err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func LoadPlatform(path string) (*Platform, error) {
 	}
 	// Not the gateway's names, so that both files can be in one folder.
 	defaults := Service{
-		Listener: Listener{Listen: "127.0.0.1:8443"}, Store: "platform-data",
+		Listen: "127.0.0.1:8443", Store: "platform-data",
 		Audit: Audit{Dir: "platform-audit", Key: "platform-audit.pem"},
 	}
 	if err := p.complete(file, defaults); err != nil {

@@ -45,7 +45,9 @@ func newSite(t *testing.T, http2 bool, patience time.Duration, adjust func(*room
 	t.Cleanup(func() {
 		s.client.CloseIdleConnections()
 		stop()
-		<-ended
+		if err := <-ended; err != nil {
+			t.Error(err)
+		}
 		s.await("nothing is held any more", func(r *room) bool { return r.held == 0 && len(r.guests) == 0 })
 	})
 	return s

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 
 	"github.com/eclipse-keypont/crypto11/v2"
+	p11 "github.com/eclipse-keypont/pkcs11-go/cryptoki"
 )
 
 type existsError struct{}
@@ -41,13 +42,13 @@ func create(u uri) (crypto.Signer, error) {
 		return nil, err
 	}
 	if label := u["object"]; label != "" {
-		err = public.Set(crypto11.CkaLabel, label)
+		err = public.Set(p11.CKA_LABEL, label)
 	}
 	private := public.Copy()
 	if err := errors.Join(err,
-		private.Set(crypto11.CkaPrivate, true),
-		private.Set(crypto11.CkaSensitive, true),
-		private.Set(crypto11.CkaExtractable, false),
+		private.Set(p11.CKA_PRIVATE, true),
+		private.Set(p11.CKA_SENSITIVE, true),
+		private.Set(p11.CKA_EXTRACTABLE, false),
 	); err != nil {
 		return nil, err
 	}

@@ -101,8 +101,8 @@ func TestCreatedKeyStaysOnTheTokenAndIsFoundEveryWay(t *testing.T) {
 	h := newHSM(t, "bank")
 	created := must.Get(Create(h.uri("token=bank;object=audit;id=%01")))
 	slot, token := h.token()
-	attributes := must.Get(token.GetAttributes(created.(*key).handle, []crypto11.AttributeType{crypto11.CkaNeverExtractable, crypto11.CkaAlwaysSensitive}))
-	if attributes[crypto11.CkaNeverExtractable].Value[0] != 1 || attributes[crypto11.CkaAlwaysSensitive].Value[0] != 1 {
+	attributes := must.Get(token.GetAttributes(created.(*key).handle, []crypto11.AttributeType{p11.CKA_NEVER_EXTRACTABLE, p11.CKA_ALWAYS_SENSITIVE}))
+	if attributes[p11.CKA_NEVER_EXTRACTABLE].Value[0] != 1 || attributes[p11.CKA_ALWAYS_SENSITIVE].Value[0] != 1 {
 		t.Error("the key can leave the token")
 	}
 	for _, name := range []string{"object=audit", "id=%01", "object=audit;id=%02", "object=other;id=%01"} {

@@ -89,9 +89,8 @@ func ReadAnnouncement(meta []byte) (*Tool, error) {
 	if found.Full != nil || simple == nil {
 		return found.Full, nil
 	}
-	t := &Tool{Audience: simple.Audience, Idempotent: simple.Idempotent, Mapping: Mapping{
-		Action: simple.Action, Amount: Amount{None: true}, Payee: Payee{None: true}, Owner: Owner{None: true},
-	}}
+	t := &Tool{Audience: simple.Audience, Idempotent: simple.Idempotent,
+		Action: simple.Action, Amount: Amount{None: true}, Payee: Payee{None: true}, Owner: Owner{None: true}}
 	pointer := func(name string) string { return string(jsontext.Pointer("").AppendToken(name)) }
 	if simple.Amount != nil {
 		t.Amount = Amount{Value: pointer(simple.Amount.Arg), Unit: Minor, Currency: simple.Amount.Currency}

@@ -22,7 +22,7 @@ func TestAnnouncementsReadBack(t *testing.T) {
 		"an account payee": {cents, Payee{Account: "/iban", Fixed: "shop.example"}, MetaMapping},
 	} {
 		tool := Tool{Audience: "mcp://bank.example", Idempotent: !c.amount.None,
-			Mapping: Mapping{Action: "payments.transfer", Amount: c.amount, Payee: c.payee, Owner: Owner{None: true}}}
+			Action: "payments.transfer", Amount: c.amount, Payee: c.payee, Owner: Owner{None: true}}
 		key, value, err := tool.Announce()
 		if err != nil || key != c.key {
 			t.Errorf("%s: announced under %q, %v", name, key, err)

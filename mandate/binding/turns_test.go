@@ -21,9 +21,9 @@ func TestLargeCallsTakeTurnsAndSmallOnesDoNotWait(t *testing.T) {
 	}
 	waiting := 2
 	select {
-	case <-read:
+	case err := <-read:
 		waiting--
-		t.Error("a large call was read out of turn")
+		t.Errorf("a large call was read out of turn, with the error %v", err)
 	case <-time.After(100 * time.Millisecond):
 	}
 	for range cap(largeTurns) {

@@ -92,7 +92,7 @@ func (b *Bank) Open(holder string) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	number := iban(1000 + int64(len(b.accounts)))
-	b.accounts[number] = &account{Statement: Statement{IBAN: number, Holder: holder, Cents: OpeningCents, Currency: "EUR"}}
+	b.accounts[number] = &account{IBAN: number, Holder: holder, Cents: OpeningCents, Currency: "EUR"}
 	return number
 }
 

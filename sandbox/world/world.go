@@ -191,10 +191,9 @@ func (w *World) startPlatform(state store.Store, log *audit.Log, statusKey crypt
 // routes are all that the bank's operator has to write.
 func routes(upstream string) []gateway.Route {
 	route := func(method, path, action string) gateway.Route {
-		return gateway.Route{Match: method + " " + bank.Accounts + "{account}" + path, Upstream: upstream, Terms: gateway.Terms{Mapping: binding.Mapping{
+		return gateway.Route{Match: method + " " + bank.Accounts + "{account}" + path, Upstream: upstream,
 			Action: action, Amount: binding.Amount{None: true}, Payee: binding.Payee{None: true},
-			Owner: binding.Owner{Account: "path:account", Check: binding.Enrolment},
-		}}}
+			Owner: binding.Owner{Account: "path:account", Check: binding.Enrolment}}
 	}
 	pay := route("POST", "/payments", Pay)
 	pay.Amount = binding.Amount{Value: "/amount_cents", Unit: binding.Minor, Currency: "EUR"}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,7 +44,7 @@ func testChecks(s *suite) {
 		{store.Incarnation([]byte("another")), []byte(name)},
 		{store.Incarnation(nil), []byte(name)},
 	} {
-		all := append(holding[:len(holding):len(holding)], c.check, store.Absent("k"))
+		all := append(slices.Clip(holding), c.check, store.Absent("k"))
 		s.expect(all, writes{store.Delete("k")}, failed(len(holding), c.found))
 	}
 	s.holds("k", "one")

@@ -21,8 +21,8 @@ func randomize(random *rand.Rand, v reflect.Value) {
 	}
 	switch v.Kind() {
 	case reflect.Struct:
-		for i := range v.NumField() {
-			randomize(random, v.Field(i))
+		for _, field := range v.Fields() {
+			randomize(random, field)
 		}
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))

@@ -13,7 +13,7 @@ func (c *contest) enter(rec *record) {
 	switch {
 	case c.holder == nil, c.holder.State == Released,
 		rec.State == Committed && (c.holder.State != Committed || rec.ID > c.holder.ID):
-		c.holder, c.rivals = &record{Reservation: Reservation{ID: rec.ID, State: rec.State}, Intent: rec.Intent}, nil
+		c.holder, c.rivals = &record{ID: rec.ID, State: rec.State, Intent: rec.Intent}, nil
 	case c.holder.State == Unknown && rec.State == Unknown:
 		c.rivals = append(c.rivals, rec.ID)
 	}

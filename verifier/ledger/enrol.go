@@ -43,7 +43,7 @@ func (l *Ledger) Enrol(ctx context.Context, g *Grant, accounts []string, note No
 	ctx = context.WithoutCancel(ctx)
 	event := &enrolmentEvent{
 		Key: g.enrolmentKey(), Expires: g.root().Expires + retention, PrincipalID: g.principalID, RootHash: g.root().Hash,
-		Note: note.clipped(), written: written{Partition: g.partition},
+		Note: note.clipped(), Partition: g.partition,
 	}
 	for _, account := range accounts {
 		event.Accounts = append(event.Accounts, digest(event.Key, account))

@@ -11,7 +11,7 @@ import (
 
 func TestAWriteLoggedWhileAPositionWasTakenCounts(t *testing.T) {
 	g := newBank(t, nil).gateway()
-	g.Trail(&settlementEvent{written: written{Partition: 3, Mark: 50}})
+	g.Trail(&settlementEvent{Partition: 3, Mark: 50})
 	g.Trail(position{Marks: make([]int64, store.Partitions)})
 	g.crash()
 	wantError(t, g.tryStart(), ErrLost)

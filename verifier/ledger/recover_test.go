@@ -312,7 +312,7 @@ func TestRecoverKeepsNoSettledCallInMemory(t *testing.T) {
 		g, under := b.gateway(), grant(link("bills", 100))
 		for i := range calls {
 			h := g.newHold(g.payment(under, 1, fmt.Sprint(i)), 0)
-			g.Trail(&admissionEvent{record: h.record, written: written{Partition: under.partition}})
+			g.Trail(&admissionEvent{record: h.record, Partition: under.partition})
 			g.Trail(&settlementEvent{ID: h.ID(), Outcome: []Outcome{Executed, NotExecuted}[i%2]})
 			if i%500 == 0 {
 				must.Succeed(t, g.recordPosition())

@@ -83,7 +83,7 @@ const callTimeout = 150 * time.Second
 func newSequence(t *testing.T, remote store.Store, seed uint64) *sequence {
 	s := &sequence{
 		bank: newBank(t, remote), rng: rand.New(rand.NewPCG(seed, 0)), faulty: seed%2 == 1,
-		model: model{keys: map[string]*attempt{}, nonces: map[string]bool{}, revoked: map[string]bool{}},
+		keys: map[string]*attempt{}, nonces: map[string]bool{}, revoked: map[string]bool{},
 	}
 	root, left, open, short := link("root", 400), link("left", 250), link("open", uncapped), link("short", 60)
 	short.Expires = epoch.Add(3050 * time.Second).Unix()

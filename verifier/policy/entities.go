@@ -91,8 +91,8 @@ func (e *Entities) addGrantor(p Principal) cedar.EntityUID {
 
 // addAction adds one entity for each prefix, so that "in" matches a whole tree.
 func (e *Entities) addAction(name string) cedar.EntityUID {
-	if dot := strings.LastIndexByte(name, '.'); dot >= 0 {
-		return e.add("Action", name, nil, e.addAction(name[:dot]))
+	if parent, _, found := strings.CutLast(name, "."); found {
+		return e.add("Action", name, nil, e.addAction(parent))
 	}
 	return e.add("Action", name, nil)
 }

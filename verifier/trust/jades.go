@@ -107,8 +107,8 @@ func checkJAdESHeader(header *jsontree.Node, signer *x509.Certificate, now time.
 // signatureHolds goes to crypto/x509 because go-jose refuses a token whose crit lists sigT.
 func signatureHolds(compact, alg string, signer *x509.Certificate) bool {
 	algorithm, known := jadesAlgorithms[alg]
-	dot := strings.LastIndexByte(compact, '.')
-	signature, err := b64.DecodeLoosely(compact[dot+1:])
+	signed, encoded, _ := strings.CutLast(compact, ".")
+	signature, err := b64.DecodeLoosely(encoded)
 	if !known || err != nil || checkKey(signer.PublicKey) != nil {
 		return false
 	}
@@ -122,5 +122,5 @@ func signatureHolds(compact, alg string, signer *x509.Certificate) bool {
 			return false
 		}
 	}
-	return signer.CheckSignature(algorithm.x509, []byte(compact[:dot]), signature) == nil
+	return signer.CheckSignature(algorithm.x509, []byte(signed), signature) == nil
 }

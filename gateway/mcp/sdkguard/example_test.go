@@ -53,12 +53,12 @@ func ExampleProtect() {
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: fmt.Sprint("paid ", p.Cents, " for ", name)}}}, nil, nil
 	})
 	err := sdkguard.Protect(server, guard, mcp.Rules{Tools: map[string]mcp.Tool{
-		"pay_water": {Terms: gateway.Terms{Mapping: binding.Mapping{
+		"pay_water": {
 			Action: "payments.transfer",
 			Amount: binding.Amount{Value: "/cents", Unit: binding.Minor, Currency: "EUR"},
 			Payee:  binding.Payee{Fixed: "water.example"},
 			Owner:  binding.Owner{None: true},
-		}}},
+		},
 	}})
 	if err != nil {
 		log.Fatal(err)

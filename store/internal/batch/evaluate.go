@@ -3,6 +3,7 @@ package batch
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -91,8 +92,8 @@ func (e *Evaluator) apply(tx *store.Tx) (store.Result, error) {
 	for i := range tx.Writes {
 		sum, err := e.write(tx.Partition, &tx.Writes[i])
 		if err != nil {
-			for j := len(e.undo) - 1; j >= 0; j-- {
-				*e.undo[j].row = e.undo[j].was
+			for _, v := range slices.Backward(e.undo) {
+				*v.row = v.was
 			}
 			e.Changes = e.Changes[:changes]
 			return store.Result{}, err

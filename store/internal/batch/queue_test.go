@@ -48,7 +48,9 @@ func TestCallsBehindASlowCommit(t *testing.T) {
 			t.Errorf("a cancelled call returned %v", err)
 		}
 		outcome <- nil
-		<-errs
+		if err := <-errs; err != nil {
+			t.Errorf("the call ahead of it returned %v", err)
+		}
 
 		down := errors.New("down")
 		apply(t.Context())

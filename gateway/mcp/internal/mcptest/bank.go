@@ -133,7 +133,7 @@ func (b Book) pay(ctx context.Context, r *sdk.CallToolRequest, p Payment) (*sdk.
 // Rules guard pay and balance, open about and confirm, and leave out the rest.
 func Rules() mcp.Rules {
 	guarded := func(action string, amount binding.Amount, payee binding.Payee) mcp.Tool {
-		return mcp.Tool{Terms: gateway.Terms{Mapping: binding.Mapping{Action: action, Amount: amount, Payee: payee, Owner: binding.Owner{None: true}}}}
+		return mcp.Tool{Action: action, Amount: amount, Payee: payee, Owner: binding.Owner{None: true}}
 	}
 	return mcp.Rules{Tools: map[string]mcp.Tool{
 		"pay":     guarded("payments.transfer", binding.Amount{Value: "/cents", Unit: binding.Minor, Currency: "EUR"}, binding.Payee{Host: "/payee"}),

@@ -66,7 +66,8 @@ func (w *World) WantLedger(spent int64, unknown int) {
 		for _, balance := range must.Get(l.Balances(w.T.Context(), w.Agent.Mandate.Hash)) {
 			gotSpent += balance.Spent
 		}
-		for reservation := range l.Unsettled(w.T.Context(), "") {
+		for reservation, err := range l.Unsettled(w.T.Context(), "") {
+			must.Succeed(w.T, err)
 			states[reservation.State]++
 		}
 		return gotSpent == spent && states[ledger.Unknown] == unknown && states[ledger.Pending] == 0
