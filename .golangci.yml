@@ -3,6 +3,8 @@ run:
   allow-parallel-runners: true
 linters:
   default: standard
+  disable:
+    - govet # scripts/lint runs go vet itself.
   enable:
     - bodyclose
     - copyloopvar
