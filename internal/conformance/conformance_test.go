@@ -32,7 +32,7 @@ const (
 )
 
 // baseline is how many checks the server passes on its own.
-var baseline = map[string]int{"2025-11-25": 82, "2026-07-28": 164}
+var baseline = map[string]int{"2025-11-25": 82, "2026-07-28": 165}
 
 // deliberate names each check that a safety rule changes, as "REVISION WAY
 // SCENARIO/CHECK", with the rule. There is none at present; docs/bridge.md would
