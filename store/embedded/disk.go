@@ -27,17 +27,34 @@ func (d privateDisk) Create(name string, category vfs.DiskWriteCategory) (vfs.Fi
 type guardedDisk struct {
 	vfs.FS
 	*health
+	// spare takes the tables that are flushed after the failure. Pebble retries a
+	// flush without end, and a commit or an Open that waits for it would never return.
+	spare *vfs.MemFS
 }
 
+// flushes is what Pebble calls the tables that it writes from memory.
+const flushes vfs.DiskWriteCategory = "pebble-memtable-flush"
+
 func (d guardedDisk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	// Pebble copes with a table that cannot be written, and would read one back.
-	if strings.HasSuffix(name, ".sst") {
-		if err := d.err(); err != nil {
-			return nil, err
-		}
-		return d.FS.Create(name, category)
+	if !strings.HasSuffix(name, ".sst") {
+		return d.guard(func() (vfs.File, error) { return d.FS.Create(name, category) })
 	}
-	return d.guard(func() (vfs.File, error) { return d.FS.Create(name, category) })
+	// Pebble copes with a table that cannot be written, and would read one back.
+	switch err := d.err(); {
+	case err == nil:
+		return d.FS.Create(name, category)
+	case category == flushes:
+		return d.spare.Create(d.PathBase(name), category)
+	default:
+		return nil, err
+	}
+}
+
+func (d guardedDisk) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
+	if table, err := d.spare.Open(d.PathBase(name)); err == nil {
+		return table, nil
+	}
+	return d.FS.Open(name, options...)
 }
 
 func (d guardedDisk) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {

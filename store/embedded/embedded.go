@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"sync"
@@ -102,6 +103,8 @@ func open(dir string, opts Options, config *pebble.Options) (*Store, error) {
 	config.Lock = lock
 	config.FormatMajorVersion = pebble.FormatTableFormatV6
 	config.MemTableStopWritesThreshold = 4
+	// No commit may wait for a compaction, which on a failed disk never ends.
+	config.L0StopWritesThreshold = math.MaxInt32
 	config.Experimental.SpanPolicyFunc = splitByKind
 	// Most reads are for a revocation, a counter or an idem that is not there.
 	config.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
@@ -117,7 +120,7 @@ func open(dir string, opts Options, config *pebble.Options) (*Store, error) {
 
 func (s *Store) openDatabase() error {
 	health, config := new(health), s.config.Clone()
-	config.FS = guardedDisk{config.FS, health}
+	config.FS = guardedDisk{config.FS, health, vfs.NewMem()}
 	config.Logger = quiet{}
 	config.EventListener = &pebble.EventListener{
 		BackgroundError: health.fail,

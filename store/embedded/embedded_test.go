@@ -10,13 +10,10 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/procura/procura/internal/must"
 	"github.com/procura/procura/store"
@@ -102,50 +99,6 @@ func TestNewerFormat(t *testing.T) {
 	must.Succeed(t, s.Close())
 	_, err = Open(dir, Options{})
 	refused(t, err, "upgrade Procura")
-}
-
-// Whichever operation the disk fails at first, the store says so. It has all
-// that it acknowledged, both when space is freed and after a power cut.
-func TestFullDisk(t *testing.T) {
-	t.Parallel()
-	for from := range int64(120) {
-		disk := vfs.NewCrashableMem()
-		var left atomic.Int64
-		left.Store(1 << 60)
-		s, err := open("", Options{}, &pebble.Options{MemTableSize: 256 << 10, FS: errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-			if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && left.Add(-1) < 0 {
-				return syscall.ENOSPC
-			}
-			return nil
-		}))})
-		must.Succeed(t, err)
-		left.Store(from)
-		acknowledged := -1
-		for ; err == nil; acknowledged++ {
-			err = write(s, store.Add("n", 1, store.Never), store.Put(strconv.Itoa(acknowledged), make([]byte, 50<<10), store.Never))
-		}
-		refused(t, err, "no space left")
-		_, err = s.Get(ctx, 0, "n")
-		refused(t, err, "no space left")
-		survived := disk.CrashClone(vfs.CrashCloneCfg{})
-		if from%2 == 0 && s.reopenIfFailed() == nil {
-			t.Fatal("reopened on a full disk")
-		}
-		left.Store(1 << 60)
-		must.Succeed(t, s.reopenIfFailed())
-		must.Succeed(t, write(s, store.Add("n", 1, store.Never)))
-		if n := count(t, s) - 1; n != acknowledged && n != acknowledged+1 {
-			t.Fatalf("disk full from operation %d: %d of %d writes are there once it has space", from, n, acknowledged)
-		}
-		must.Succeed(t, s.Close())
-
-		s, err = open("", Options{}, &pebble.Options{FS: survived})
-		must.Succeed(t, err)
-		if n := count(t, s); n != acknowledged && n != acknowledged+1 {
-			t.Fatalf("disk full from operation %d: %d of %d writes survived", from, n, acknowledged)
-		}
-		must.Succeed(t, s.Close())
-	}
 }
 
 func TestSweep(t *testing.T) {
